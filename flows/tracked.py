@@ -1,0 +1,19 @@
+"""Tying a Prefect flow run to an MLflow run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from prefect.client.orchestration import get_client
+from prefect.runtime import flow_run
+
+from softgauge.tracking.runs import Run, start_run
+
+
+@contextmanager
+def tracked(experiment: str, tags: Mapping[str, str]) -> Iterator[Run]:
+    """An MLflow run with the flow run's name. Each carries the other's id."""
+    own = {"job": flow_run.flow_name, "prefect_flow_run": flow_run.id}
+    with start_run(experiment, flow_run.name, {**own, **tags}) as run:
+        with get_client(sync_client=True) as prefect:
+            prefect.update_flow_run(flow_run.id, tags=[*flow_run.tags, experiment, f"mlflow:{run.id}"])
+        yield run

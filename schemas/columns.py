@@ -1,0 +1,106 @@
+"""What a recipe can say about one column, and about the file that holds it."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from softgauge.schemas.errors import did_you_mean
+
+Role = Literal["input", "id", "time", "group", "series", "x", "y", "lead_time", "stock", "fleet", "ignore"]
+ColumnType = Literal["number", "text", "date"]
+DateOrder = Literal["day-first", "month-first"]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+LABEL_ROLES = ("id", "time", "group", "series", "x", "y")
+_TYPE_OF_ROLE = {"id": "text", "group": "text", "series": "text", "ignore": "text", "time": "date"}
+
+
+class Section(BaseModel):
+    """A table in a TOML file, which refuses keys that it does not know."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (unknown := [key for key in given if key not in cls.model_fields]):
+            hints = (f"Unknown key '{key}'.{did_you_mean(key, cls.model_fields)}" for key in unknown)
+            raise ValueError(" ".join(hints))
+        return given
+
+
+class FileOptions(Section):
+    """How to read a file. What is left out is found from the file itself."""
+
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=0, le=100)] | None = None
+    encoding: str | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: DateOrder | None = None
+
+    def over(self, other: Self) -> Self:
+        """These options, with the other's wherever these say nothing."""
+        return other.model_copy(update=self.model_dump(exclude_none=True))
+
+
+class Column(Section):
+    role: Role = "input"
+    type: ColumnType = "number"
+    unit: str = ""
+    aliases: list[str] = []
+    range: tuple[float, float] = (-math.inf, math.inf)
+    missing: list[float | str] = []
+    optional: bool = False
+    known: str | None = None
+    keep: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _type_follows_role(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {"type": _TYPE_OF_ROLE.get(str(given.get("role")), "number")} | given
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not self.range[0] <= self.range[1]:
+            raise ValueError(f"range must go from low to high, not {list(self.range)}.")
+        if self.type == "date" and self.role == "input":
+            raise ValueError("A date cannot be an input. Give it the role 'time' or 'id'.")
+        return self
+
+    @property
+    def out_of_range(self) -> str:
+        """What to call a value that breaks the range."""
+        low, high = self.range
+        limits = f"below {low:g}" if math.isinf(high) else f"outside {low:g} to {high:g}"
+        return f"{limits} {self.unit}".strip()
+
+
+class Chance(Section):
+    """An event whose probability `predict` adds: the target falls below or above a number or a column."""
+
+    name: str
+    below: float | str | None = None
+    above: float | str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_side(self) -> Self:
+        if (self.below is None) == (self.above is None):
+            raise ValueError("Give either 'below' or 'above'.")
+        return self
+
+    @property
+    def threshold(self) -> float | str:
+        return next(side for side in (self.below, self.above) if side is not None)
+
+
+class Target(Column):
+    type: Literal["number"] = "number"
+    predicted: str | None = None
+    reference: str | None = None
+    tolerance: list[PositiveFloat] = []
+    control_limits: tuple[float, float] | None = None
+    chance: Chance | None = None
+    trend: tuple[str, str] | None = None

@@ -1,0 +1,162 @@
+"""The recipe: all that softgauge needs to know about one prediction problem."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+from softgauge.schemas.columns import LABEL_ROLES, Column, FileOptions, Role, Section, Share, Target
+from softgauge.schemas.errors import InputError, did_you_mean, listed
+from softgauge.schemas.method import Candidate, Demand, Join, Lags, Metric, Monitor, Published, Split
+
+_OPERATORS = {"<=": operator.le, "<": operator.lt}
+
+
+class Comparison(NamedTuple):
+    """A check across two columns, such as `min_width <= max_width`."""
+
+    text: str
+    smaller: str
+    larger: str
+    holds: Callable[[Any, Any], Any]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (found := re.fullmatch(r"(.+?)\s*([<>]=?)\s*(.+)", text.strip())):
+            raise ValueError(f"The check '{text}' must compare two columns, as in 'a <= b'.")
+        left, sign, right = found.groups()
+        smaller, larger = (left, right) if "<" in sign else (right, left)
+        return cls(text, smaller, larger, _OPERATORS[sign.replace(">", "<")])
+
+
+class Recipe(Section):
+    format: Literal[1]
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
+    title: str = ""
+    seed: NonNegativeInt = 0
+    coverage: Share = 0.9
+    max_rejected: Annotated[float, Field(ge=0, le=1)] = 0.2
+    other_columns: Literal["ignore", "input"] = "ignore"
+    stages: list[str] = []
+    checks: list[str] = []
+    metrics: list[Metric] = ["rmse", "mae", "r2"]
+    planted_outliers: Share | None = None
+    file: FileOptions = FileOptions()
+    targets: Annotated[dict[str, Target], Field(min_length=1)]
+    columns: dict[str, Column] = {}
+    join: Join | None = None
+    lags: Lags | None = None
+    demand: Demand | None = None
+    split: Split = Split()
+    candidates: dict[str, Candidate]
+    published: Published | None = None
+    monitor: Monitor = Monitor()
+    _is_as_published: bool = False
+
+    @cached_property
+    def declared(self) -> dict[str, Column]:
+        """Every column that is read, targets included."""
+        return {name: c for name, c in (self.columns | self.targets).items() if c.role != "ignore"}
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role == "input"]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The columns that say which row this is."""
+        return [name for name, column in self.columns.items() if column.role in LABEL_ROLES]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [Comparison.parse(text) for text in self.checks]
+
+    def named(self, role: Role) -> str | None:
+        """The column that has a role, if there is one."""
+        return next((name for name, column in self.columns.items() if column.role == role), None)
+
+    def is_known(self, name: str, target: str) -> bool:
+        """Whether a column has its value by the time that the target is predicted."""
+        known, predicted = self.columns[name].known, self.targets[target].predicted
+        return not (known and predicted) or self.stages.index(known) <= self.stages.index(predicted)
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy without the cached properties, which `model_copy` would carry over."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        copy = self.model_construct(**fields | changes)
+        copy._is_as_published = self._is_as_published
+        return copy
+
+    @property
+    def is_as_published(self) -> bool:
+        return self._is_as_published
+
+    def as_published(self) -> Self:
+        """The paper's own protocol: its split, all inputs for every target, and no history features."""
+        if not self.published:
+            raise InputError(f"The recipe '{self.name}' has no [published] section to run as published.")
+        plain = {"predicted": None}
+        recipe = self.changed(
+            split=self.published.split,
+            targets={name: target.model_copy(update=plain) for name, target in self.targets.items()},
+            demand=self.demand and self.demand.model_copy(update={"history": False}),
+        )
+        recipe._is_as_published = True
+        return recipe
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if problems := [*self._unknown_names(), *self._missing_parts()] or [*self._late_references()]:
+            raise ValueError(" ".join(problems))
+        return self
+
+    def _unknown_names(self) -> Iterator[str]:
+        numbers = [name for name, column in self.declared.items() if column.type == "number"]
+        used: list[object] = [name for c in self.comparisons for name in (c.smaller, c.larger)]
+        used += [name for _, name in self._references()] + [self.demand and self.demand.exposure]
+        for name in used:
+            if isinstance(name, str) and name not in numbers:
+                yield f"'{name}' is not a number column of this recipe.{did_you_mean(name, numbers)}"
+        stages = [c.known for c in self.columns.values()] + [t.predicted for t in self.targets.values()]
+        for stage in dict.fromkeys(stages):
+            if stage and stage not in self.stages:
+                yield f"'{stage}' is not among the stages.{did_you_mean(stage, self.stages)}"
+        if both := self.columns.keys() & self.targets.keys():
+            yield f"{listed(sorted(both))} cannot be both a column and a target."
+
+    def _references(self) -> Iterator[tuple[str, str]]:
+        for target, spec in self.targets.items():
+            for name in (spec.reference, spec.chance and spec.chance.threshold):
+                if isinstance(name, str):
+                    yield target, name
+
+    def _late_references(self) -> Iterator[str]:
+        for target, name in self._references():
+            if name not in self.inputs or not self.is_known(name, target):
+                yield f"'{name}' must be an input that is known when '{target}' is predicted."
+
+    def _missing_parts(self) -> Iterator[str]:
+        roles = [column.role for column in self.columns.values()]
+        models = {candidate.model for candidate in self.candidates.values()}
+        has_position, joined_by = "x" in roles and "y" in roles, self.join and self.join.by
+        if repeated := {r for r in roles if roles.count(r) > 1} - {"input", "id", "ignore"}:
+            yield f"Only one column may have the role {listed(sorted(repeated))}."
+        if not any(candidate.is_naive for candidate in self.candidates.values()):
+            yield 'The candidates need a naive rule to be judged against, such as model = "mean".'
+        picks_groups = any(candidate.pick_groups for candidate in self.candidates.values())
+        if (self.split.kind == "group" or picks_groups) and "group" not in roles:
+            yield "Splitting or picking by group needs a column with the role 'group'."
+        if (self.lags or self.demand) and self.split.kind != "time":
+            yield "Lags and demand need a split of the kind 'time'."
+        if (self.demand or joined_by == "time") and "time" not in roles:
+            yield "Demand, and a join by time, need a column with the role 'time'."
+        if ("spatial" in models or joined_by == "position") and not has_position:
+            yield "The rule 'spatial', and a join by position, need columns with the roles 'x' and 'y'."
+        if not self.lags and ("previous" in models or any(t.trend for t in self.targets.values())):
+            yield "The rule 'previous', and a trend, need a [lags] section."
+        if not self.demand and models & {"series-mean", "rate", "croston", "sba", "tsb"}:
+            yield "The intermittent-demand rules need a [demand] section."
+        if self.demand and (len(self.targets) > 1 or self.lags):
+            yield "A demand recipe has one target and no [lags]."

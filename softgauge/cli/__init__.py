@@ -1,0 +1,59 @@
+"""The commands: parse, call, print. Each imports what it needs when it runs, so that help comes at once."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+
+from cyclopts import App, CycloptsError, Parameter
+
+from softgauge.cli import learning, using
+from softgauge.schemas.errors import InputError
+from softgauge.startup import collect_garbage_rarely
+
+app = App(
+    name="softgauge",
+    help="Turn a plant's table into a model that operators can rely on.",
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+    result_action="return_value",
+)
+COMMANDS: list[Callable[..., None]] = [
+    learning.demo,
+    learning.sample,
+    learning.init,
+    learning.check,
+    learning.train,
+    using.predict,
+]
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Exit code 0 means done, 2 that the input or the call is wrong, 1 that the fault is ours."""
+    collect_garbage_rarely()
+    _silence_libraries()
+    try:
+        app(arguments, exit_on_error=False)
+    except CycloptsError:
+        return 2
+    except (InputError, PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+def _silence_libraries() -> None:
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
+    logging.lastResort = logging.NullHandler()
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")

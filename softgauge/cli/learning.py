@@ -1,0 +1,165 @@
+"""The commands that lead from a table to a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+
+from softgauge.cli.flow_runner import running
+from softgauge.cli.options import AS_FOUND, Json, Many, Output, Reading, With, joined
+from softgauge.cli.terminal import show_json, show_table
+from softgauge.schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from softgauge.tasks.report import Summary
+
+_FINDINGS_SHOWN = 20
+_COMPONENTS_SHOWN = 12
+
+
+def demo(*recipes: str) -> None:
+    """Train the built-in recipes on simulated data, and say where to look.
+
+    Args:
+        recipes: Built-in recipes; all of them if none is named.
+    """
+    from softgauge.domains import write_sample
+    from softgauge.schemas.loading import BUILT_IN
+    from softgauge.workspace import Workspace
+
+    samples = {name: Workspace().folder("samples") / f"{name}.csv" for name in recipes or BUILT_IN}
+    with running("train") as flows:
+        for name, path in samples.items():
+            write_sample(name, path)
+        for name, path in samples.items():
+            _show_summary(flows.train(name, path))
+    name, path = next(iter(samples.items()))
+    print(f'\nNext, open a report, or try: softgauge predict {name} "{path}" -o predictions.csv')
+
+
+def sample(
+    recipe: str,
+    /,
+    *,
+    output: Output,
+    rows: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=5_000_000))] = None,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+) -> None:
+    """Write simulated data for a built-in recipe. It doubles as a template.
+
+    Args:
+        recipe: A built-in recipe.
+        output: A .csv, .xlsx or .parquet file.
+        rows: How many rows.
+        seed: Another seed gives other rows.
+    """
+    from softgauge.domains import write_sample
+
+    print(f"Wrote {write_sample(recipe, output, rows, seed):,} simulated rows to {output}")
+
+
+def init(
+    data: Path,
+    /,
+    *,
+    name: str,
+    target: Annotated[list[str], Parameter(consume_multiple=True)],
+    output: Output,
+    time: str | None = None,
+    group: str | None = None,
+    ignore: Many = None,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Draft a recipe for your own table. It trains unedited.
+
+    Args:
+        data: Your table.
+        name: The name of the recipe and of its model.
+        target: A column to predict; may be repeated.
+        output: The recipe file to write.
+        time: The column that puts rows in order. The latest rows are then held out.
+        group: A column such as well or batch, whose rows are held out together.
+        ignore: A column to leave out; may be repeated.
+    """
+    from softgauge.tables.draft import Wishes, draft_recipe
+    from softgauge.tables.writer import refuse_overwrite, write_text
+
+    refuse_overwrite(output, [data])
+    wishes = Wishes(name, target, time, group, None, ignore or [], None, reading.options())
+    text, recipe = draft_recipe(data, wishes)
+    if output.is_file() and output.read_bytes() != text.encode():
+        output.replace(kept := output.with_name(f"{output.name}.{output.stat().st_mtime_ns}.bak"))
+        print(f"The recipe that was there is kept as {kept}")
+    write_text(output, text)
+    others = [f"{name} ({column.role})" for name, column in recipe.columns.items() if column.role != "input"]
+    print(
+        f"Wrote {output}: {len(recipe.inputs)} inputs, split by {recipe.split.kind.replace('random', 'chance')}."
+    )
+    print(
+        *([f"Not inputs: {', '.join(others)}."] if others else []),
+        f'Next: softgauge train "{output}" "{data}"',
+        sep="\n",
+    )
+
+
+def check(
+    recipe: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND
+) -> None:
+    """Validate a table, and give KMO, Bartlett's test and PCA of its inputs. Trains nothing.
+
+    Args:
+        recipe: A built-in recipe or a recipe file.
+        data: The table.
+    """
+    from softgauge.features.loading import load_table, rejected_path
+    from softgauge.report.checkup import checkup
+    from softgauge.schemas.loading import load_recipe
+    from softgauge.statistics.diagnosis import diagnose
+
+    table = load_table(load_recipe(recipe), reading.files(data, others))
+    diagnosis = diagnose(table.frame, table.recipe)
+    if json:
+        return show_json(checkup(table, diagnosis))
+    for read in table.readings:
+        print(*read.sentences(), sep="\n")
+        show_table(read.tally_table().head(_FINDINGS_SHOWN))
+        if len(read.rejected):
+            print(f"The rejected rows and their reasons are in {rejected_path(table.recipe, read)}")
+    print(*diagnosis.warnings(), *diagnosis.sentences(), sep="\n")
+    show_table(diagnosis.component_table().head(min(diagnosis.kept + 2, _COMPONENTS_SHOWN)))
+
+
+def train(
+    recipe: str,
+    data: Path,
+    /,
+    *,
+    others: With = None,
+    json: Json = False,
+    as_published: bool = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Tune the candidates, register the winner, and promote it if it is better.
+
+    Args:
+        recipe: A built-in recipe or a recipe file.
+        data: The table.
+        as_published: Follow the paper's own protocol, which flatters, and register nothing.
+    """
+    from softgauge.schemas.loading import load_recipe
+
+    load_recipe(recipe)  # a mistake in the recipe or the path need not wait for a server
+    if not data.exists():
+        raise InputError(f"{data} is not there.")
+    with running("train") as flows:
+        summary = flows.train(recipe, data, joined(others), reading.options(), as_published)
+    if json:
+        return show_json({field: value for field, value in vars(summary).items() if field != "tables"})
+    _show_summary(summary)
+
+
+def _show_summary(summary: "Summary") -> None:
+    print(f"\n{summary.name}")
+    for table in summary.tables:
+        show_table(table)
+    print(*summary.messages, f"Report: {summary.report}", sep="\n", flush=True)

@@ -1,0 +1,58 @@
+"""scikit-learn's trees without the cost of going through a forest for each of them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn import config_context
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.tree._tree import NODE_DTYPE, Tree
+
+Forest: TypeAlias = RandomForestRegressor | ExtraTreesRegressor
+
+
+def grow_trees(forest: Forest, X: np.ndarray, y: np.ndarray) -> Iterator[Tree]:
+    """Trees without end, drawn as an unfitted `forest` would draw them, though from another random stream."""
+    X, y = np.asfortranarray(X, dtype=np.float32), np.ascontiguousarray(y, dtype=np.float64)
+    random = np.random.RandomState(forest.random_state)
+    settings = {name: getattr(forest, name) for name in forest.estimator_params} | {"random_state": random}
+    grower = type(forest.estimator)(**settings)
+    for grown in count():
+        weights = None
+        if forest.bootstrap:
+            weights = np.bincount(random.randint(len(X), size=len(X)), minlength=len(X)).astype(np.float64)
+        with config_context(skip_parameter_validation=grown > 0, assume_finite=True):
+            grower.fit(X, y, sample_weight=weights, check_input=False)
+        yield grower.tree_
+
+
+class TreeAverage:
+    """The mean of some trees: a forest's prediction, several times faster for one row and to store."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self.trees = list(trees)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        X = np.ascontiguousarray(X, dtype=np.float32)
+        total = self.trees[0].predict(X).copy()
+        for tree in self.trees[1:]:
+            total += tree.predict(X)
+        return total.reshape(len(X), -1) / len(self.trees)
+
+    def __getstate__(self) -> dict[str, Any]:
+        states = [tree.__getstate__() for tree in self.trees]
+        joined = {key: np.concatenate([state[key] for state in states]) for key in ("nodes", "values")}
+        shapes = np.array([(tree.node_count, tree.max_depth) for tree in self.trees])
+        return {**joined, "shapes": shapes, "n_features": self.trees[0].n_features}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.trees = []
+        outputs, start = state["values"].shape[1], 0
+        for size, depth in state["shapes"]:
+            tree = Tree(state["n_features"], np.ones(outputs, dtype=np.intp), outputs)
+            nodes = state["nodes"][start : start + size].astype(NODE_DTYPE)
+            values = np.array(state["values"][start : start + size])
+            tree.__setstate__({"max_depth": depth, "node_count": size, "nodes": nodes, "values": values})
+            self.trees.append(tree)
+            start += size

@@ -1,0 +1,1 @@
+"""Splitting, tuning, choosing and scoring, without letting held-out rows steer anything."""

@@ -1,0 +1,69 @@
+"""The models and tuners that a recipe can name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVR
+from sklearn.utils import get_tags
+
+from softgauge.schemas.errors import InputError, did_you_mean
+from softgauge.schemas.method import Candidate
+from softgauge.search.base import Search
+from softgauge.search.grid import ForestSearchCV
+
+
+@dataclass(frozen=True)
+class Kind:
+    make: Callable[[], Any]
+    max_rows: int | None = None
+
+
+MODELS = {
+    "mean": Kind(DummyRegressor),
+    "linear": Kind(partial(RidgeCV, alphas=np.logspace(-3, 5, 25)), 200_000),
+    "forest": Kind(RandomForestRegressor, 10_000),
+    "svr": Kind(SVR, 2_000),
+    "knn": Kind(partial(KNeighborsRegressor, weights="distance", algorithm="brute"), 20_000),
+}
+TUNERS: dict[str, Any] = {"grid": ForestSearchCV}
+
+
+def row_cap(candidate: Candidate) -> int | None:
+    return candidate.max_rows or MODELS[candidate.model].max_rows
+
+
+def make_estimator(candidate: Candidate, seed: int) -> Any:
+    estimator = MODELS[candidate.model].make()
+    known = estimator.get_params()
+    _refuse_unknown([*candidate.settings, *candidate.grid, *candidate.bounds], known, candidate.model)
+    if candidate.joint and not get_tags(estimator).target_tags.multi_output:
+        raise InputError(f"The model '{candidate.model}' cannot predict several targets jointly.")
+    return estimator.set_params(
+        **({"random_state": seed} if "random_state" in known else {}) | candidate.settings
+    )
+
+
+def make_search(candidate: Candidate, seed: int, fewest_rows: int) -> Search:
+    grid = dict(candidate.grid)
+    if "n_neighbors" in grid:
+        grid["n_neighbors"] = sorted({min(count, fewest_rows) for count in grid["n_neighbors"]})
+    space = candidate.bounds or grid
+    search = TUNERS[candidate.tuner](
+        make_estimator(candidate, seed), space, scoring="neg_root_mean_squared_error", n_jobs=-1
+    )
+    known = search.get_params(deep=False)
+    _refuse_unknown(list(candidate.search), known, candidate.tuner)
+    return search.set_params(**({"random_state": seed} if "random_state" in known else {}) | candidate.search)
+
+
+def _refuse_unknown(names: list[str], known: dict[str, Any], owner: str) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"'{owner}' has no setting '{name}'.{did_you_mean(name, known)}")

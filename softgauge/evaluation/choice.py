@@ -1,0 +1,49 @@
+"""Picking the baseline and the winner from out-of-fold errors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from softgauge.evaluation.metrics import relative_rmse, rmse
+from softgauge.schemas.recipe import Recipe
+
+_CONFIDENCE = 0.975
+_LEAST_GAIN = 0.01
+_BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Choice:
+    winner: str
+    baseline: str
+    relative: dict[str, float]  # each candidate's RMSE as a share of the baseline's
+
+
+def choose(errors: Mapping[str, np.ndarray], groups: np.ndarray | None, recipe: Recipe) -> Choice:
+    """The best of many models beats the baseline by luck half the time, so it must do so clearly.
+
+    Ties go to the candidate that the recipe lists first.
+    """
+    naive = [name for name in errors if recipe.candidates[name].is_naive]
+    baseline = min(naive, key=lambda name: round(relative_rmse(errors[name], errors[naive[0]]), 9))
+    relative = {name: round(relative_rmse(errors[name], errors[baseline]), 9) for name in errors}
+    ranked = sorted((name for name in errors if name not in naive), key=relative.__getitem__)
+    if ranked and is_clearly_better(errors[ranked[0]], errors[baseline], groups):
+        return Choice(ranked[0], baseline, relative)
+    return Choice(baseline, baseline, relative)
+
+
+def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:
+    """A one-sided paired t-test on the RMSE of each group, or else of each of 20 runs of rows."""
+    if relative_rmse(errors, rival_errors) > 1 - _LEAST_GAIN:
+        return False
+    blocks = np.arange(len(errors)) * _BLOCKS // len(errors) if groups is None else groups
+    members = pd.Series(blocks).groupby(blocks).indices.values()
+    scale = rmse(rival_errors) + 1e-12
+    gains = np.array([np.mean((rmse(rival_errors[rows]) - rmse(errors[rows])) / scale) for rows in members])
+    if len(gains) < 2:
+        return True
+    return bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / len(gains) ** 0.5)

@@ -1,0 +1,51 @@
+"""Measures of error. One that is undefined is NaN."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from softgauge.schemas.recipe import Recipe
+
+Scores = dict[str, float]
+
+
+def rmse(errors: np.ndarray) -> np.ndarray:
+    """For each column of errors."""
+    return np.sqrt(np.mean(errors**2, axis=0))
+
+
+def relative_rmse(errors: np.ndarray, rival_errors: np.ndarray) -> float:
+    """RMSE as a share of a rival's, averaged over the targets, so that their units do not matter."""
+    ours, theirs = rmse(errors), rmse(rival_errors)
+    floor = 1e-9 * np.maximum(ours, theirs) + 1e-12  # two perfect predictions are level
+    return float(np.mean((ours + floor) / (theirs + floor)))
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / below if below else np.nan
+
+
+# Each takes the measured values and the errors.
+_METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
+    "rmse": lambda y, e: float(rmse(e)),
+    "mae": lambda y, e: np.abs(e).mean(),
+    "mse": lambda y, e: np.mean(e**2),
+    "sse": lambda y, e: np.sum(e**2),
+    "mape": lambda y, e: 100 * np.abs(e / y).mean() if y.all() else np.nan,
+    "r2": lambda y, e: 1 - _ratio(np.mean(e**2), y.var()),
+    "scaled_error": lambda y, e: _ratio(np.abs(e).mean(), np.abs(y).mean()),
+    "relative_error": lambda y, e: _ratio(np.sum(e**2), np.sum(y**2)),
+    "slope": lambda y, e: _ratio(np.mean((y - y.mean()) * (y - e)), y.var()),
+}
+
+
+def score(measured: np.ndarray, predicted: np.ndarray, recipe: Recipe) -> dict[str, Scores]:
+    """The recipe's metrics for each target, and `within_<tolerance>` as a share of the rows."""
+    scores = {}
+    for (name, target), y, errors in zip(
+        recipe.targets.items(), measured.T, (measured - predicted).T, strict=True
+    ):
+        named = {metric: float(_METRICS[metric](y, errors)) for metric in ["rmse", *recipe.metrics]}
+        hits = {f"within_{t:g}": float(np.mean(np.abs(errors) <= t * (1 + 1e-9))) for t in target.tolerance}
+        scores[name] = named | hits
+    return scores

@@ -1,0 +1,75 @@
+"""Whether a new model should replace the champion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from softgauge.evaluation.metrics import relative_rmse
+from softgauge.evaluation.results import Results
+from softgauge.features.dataset import row_hashes
+from softgauge.model.gauge import Gauge
+from softgauge.schemas.errors import InputError, listed
+from softgauge.tables.units import canonical
+
+MIN_FRESH_ROWS = 20
+MIN_FRESH_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Decision:
+    promote: bool
+    reason: str
+    rows: int = 0
+    relative_rmse: float = np.nan
+
+
+def judge(new: Gauge, champion: Gauge | None, results: Results, frame: pd.DataFrame) -> Decision:
+    """Compare the new model before its refit with the champion, on held-out rows that neither saw."""
+    if champion is None:
+        return Decision(True, "It is the first version.")
+    if new.memory.is_simulated != champion.memory.is_simulated:
+        simulated = "The champion" if champion.memory.is_simulated else "It"
+        return Decision(
+            champion.memory.is_simulated, f"{simulated} learned from simulated data, the other from real."
+        )
+    if breaks := what_breaks(new, champion):
+        return Decision(False, f"It would break the champion's callers: {breaks}.")
+    held_out = results.held_out
+    try:
+        answer = champion.predict(frame).loc[held_out.labels.index]
+    except InputError as error:
+        return Decision(False, f"The champion cannot be compared on this table. {error}")
+    names = list(champion.recipe.targets)
+    shared = [list(new.recipe.targets).index(name) for name in names]
+    y, theirs = held_out.y[:, shared], answer[[f"{name}_pred" for name in names]].to_numpy()
+    is_fresh = is_unseen(champion, frame.loc[held_out.labels.index]) & np.isfinite(theirs).all(axis=1)
+    count, least, what = int(is_fresh.sum()), MIN_FRESH_ROWS, "rows"
+    if held_out.groups is not None:
+        count, least, what = len(set(held_out.groups[is_fresh])), MIN_FRESH_GROUPS, "groups"
+    if count < least:
+        reason = f"Only {count} held-out {what} are new to the champion, and a comparison needs {least}."
+        return Decision(False, reason, int(is_fresh.sum()))
+    ratio = relative_rmse((y - results.predicted[:, shared])[is_fresh], (y - theirs)[is_fresh])
+    reason = f"Its RMSE is {ratio:.3f} of the champion's on {count} held-out {what} that neither saw."
+    return Decision(ratio <= 1 + 1e-9, reason, int(is_fresh.sum()), ratio)
+
+
+def is_unseen(gauge: Gauge, frame: pd.DataFrame) -> np.ndarray:
+    is_new = ~np.isin(row_hashes(frame, gauge.recipe), gauge.memory.hashes)
+    group = gauge.recipe.named("group")
+    return is_new & ~frame[group].isin(gauge.memory.groups).to_numpy() if group in frame else is_new
+
+
+def what_breaks(new: Gauge, old: Gauge) -> str:
+    """What a program that calls the old model would trip over in the new one."""
+    before, after = old.recipe.declared, new.recipe.declared
+    common = [name for name in before if name in after and before[name].unit and after[name].unit]
+    changes = {
+        "it also needs": [name for name in new.intake.needed if name not in old.intake.needed],
+        "it no longer gives": [name for name in old.outputs if name not in new.outputs],
+        "it has another unit for": [
+            n for n in common if canonical(before[n].unit) != canonical(after[n].unit)
+        ],
+    }
+    return "; ".join(f"{change} {listed(names)}" for change, names in changes.items() if names)

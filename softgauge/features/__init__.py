@@ -1,0 +1,1 @@
+"""From a validated table to the numbers that models see."""

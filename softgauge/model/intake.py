@@ -1,0 +1,101 @@
+"""Checking rows that are to be predicted, against the limits that training held its rows to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from softgauge.features.dataset import Features, Inputs
+from softgauge.schemas.columns import Column
+from softgauge.schemas.errors import InputError, listed
+from softgauge.schemas.recipe import Recipe
+from softgauge.tables.conversion import Converted
+from softgauge.tables.matching import match_headers, refuse_missing, refuse_repeats
+
+Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
+
+_FEW_ROWS = 50
+_MOST_GAPS = 0.5
+
+
+class Notes:
+    def __init__(self, rows: int) -> None:
+        self.texts = np.full(rows, "", dtype=object)
+
+    def add(self, rows: Iterable[Any], texts: Iterable[str]) -> None:
+        for row, text in zip(rows, texts, strict=True):
+            self.texts[row] += f"; {text}" if self.texts[row] else text
+
+
+def cells_of(rows: Rows) -> dict[str, Any]:
+    """Rows as columns. Taking a few rows out of a frame at once is much faster than column by column."""
+    if isinstance(rows, pd.DataFrame):
+        headers = [str(header) for header in rows.columns.tolist()]
+        if len(set(headers)) < len(headers):
+            refuse_repeats(headers)
+        columns = rows.to_numpy(dtype=object).T if len(rows) <= _FEW_ROWS else (c for _, c in rows.items())
+        return dict(zip(headers, columns, strict=True))
+    records = [rows] if isinstance(rows, Mapping) else rows
+    headers = list(dict.fromkeys(header for record in records for header in record))
+    return {header: [record.get(header) for record in records] for header in headers}
+
+
+class Intake:
+    """pandera's checks cost too much for a single row, so here the same limits are array comparisons."""
+
+    def __init__(self, recipe: Recipe, features: Features) -> None:
+        self._recipe, self._features = recipe, features
+        used = {features.names[at] for at in np.flatnonzero(features.usable.any(axis=0))}
+        inputs = {name: recipe.columns[name] for name in recipe.inputs if name in used}
+        labels = {name: recipe.columns[name].model_copy(update={"type": "text"}) for name in recipe.labels}
+        self.columns: dict[str, Column] = labels | inputs
+        self.needed = [name for name, column in inputs.items() if not column.optional]
+        self._is_given = features.usable & np.isin(features.names, list(inputs))
+        ranges = [inputs[name].range if name in inputs else (-np.inf, np.inf) for name in features.names]
+        self._low, self._high = np.array(ranges, dtype=float).T
+        self._comparisons = [c for c in recipe.comparisons if {c.smaller, c.larger} <= inputs.keys()]
+        self._cached_match = lru_cache(maxsize=64)(self.match)
+
+    def match(
+        self, headers: Sequence[str], origin: str = "The input", units: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        matched = match_headers(headers, self._recipe.columns | self._recipe.targets, units)
+        refuse_missing(self.needed, matched, headers, origin)
+        if not matched.keys() & self.columns.keys():
+            raise InputError(f"{origin} has none of the columns {listed(self.columns)}.")
+        return {name: header for name, header in matched.items() if name in self.columns}
+
+    def select(self, cells: Mapping[str, Any]) -> dict[str, Any]:
+        """The cells that the model reads, under the recipe's names."""
+        return {name: cells[header] for name, header in self._cached_match(tuple(cells)).items()}
+
+    def screen(self, converted: Converted, inputs: Inputs, notes: Notes) -> np.ndarray:
+        """For each row and target, whether it can be predicted. All that is amiss goes into the notes."""
+        X, names = inputs.X, self._features.names
+        for unread in converted.unread:
+            notes.add(
+                unread.cells.index, (f"{unread.column} '{c}' is {unread.problem}" for c in unread.cells)
+            )
+        is_impossible = (X < self._low) | (X > self._high)
+        for row, at in np.argwhere(is_impossible):
+            notes.add(
+                [row], [f"not scored: {names[at]} {X[row, at]:g} is {self.columns[names[at]].out_of_range}"]
+            )
+        for comparison in self._comparisons:
+            pair = [names.index(comparison.smaller), names.index(comparison.larger)]
+            smaller, larger = X[:, pair].T
+            for row in np.flatnonzero(~(comparison.holds(smaller, larger) | np.isnan(smaller + larger))):
+                is_impossible[row, pair] = True
+                notes.add([row], [f"not scored: breaks {comparison.text}"])
+        is_scorable = ~(is_impossible @ self._is_given.T)
+        if (gaps := np.isnan(X) & self._is_given.any(axis=0)).any():
+            has_enough = gaps.astype(float) @ self._is_given.T <= _MOST_GAPS * self._is_given.sum(axis=1)
+            has_enough &= ~np.isnan(inputs.offset)
+            is_scorable &= has_enough
+            for row in np.flatnonzero(gaps.any(axis=1)):
+                missing = listed((names[at] for at in np.flatnonzero(gaps[row])), 3)
+                outcome = "usual values stand in for" if has_enough[row].all() else "not scored: no value for"
+                notes.add([row], [f"{outcome} {missing}"])
+        return is_scorable

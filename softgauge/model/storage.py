@@ -1,0 +1,46 @@
+"""A model as one skops file, which opens without running any code from it."""
+
+import json
+import zipfile
+from dataclasses import fields
+from pathlib import Path
+
+import skops.io
+from skops.io.exceptions import UntrustedTypesFoundException
+
+from softgauge.model.gauge import Gauge
+from softgauge.schemas.errors import InputError
+from softgauge.schemas.recipe import Recipe
+
+FORMAT = 1
+
+# Stored models name these types. One that moves or changes its fields needs a new format and a migration.
+TRUSTED = [
+    "numpy.dtype",
+    "softgauge.estimators.reduction.Preparation",
+    "softgauge.estimators.trees.TreeAverage",
+    "softgauge.features.dataset.Features",
+    "softgauge.model.domain.Domain",
+    "softgauge.model.errors.ErrorSpread",
+    "softgauge.model.gauge.Memory",
+    "softgauge.model.predictor.Adapter",
+    "softgauge.model.predictor.Bounds",
+    "softgauge.model.predictor.Head",
+    "softgauge.model.predictor.Predictor",
+]
+
+
+def save_gauge(gauge: Gauge, path: Path) -> None:
+    parts = {field.name: getattr(gauge, field.name) for field in fields(gauge)}
+    stored = parts | {"format": FORMAT, "recipe": json.dumps(gauge.recipe.model_dump())}
+    skops.io.dump(stored, path, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def load_gauge(content: bytes) -> Gauge:
+    try:
+        stored = skops.io.loads(content, trusted=TRUSTED)
+    except UntrustedTypesFoundException as error:
+        raise InputError(f"The model holds types that this softgauge does not store. {error}") from None
+    if (found := stored.pop("format", None)) != FORMAT:
+        raise InputError(f"The model has format {found}, and this softgauge reads {FORMAT}. Upgrade it.")
+    return Gauge(**stored | {"recipe": Recipe.model_validate(json.loads(stored["recipe"]))})

@@ -1,0 +1,112 @@
+"""Charts of how the candidates did."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from softgauge.evaluation.metrics import relative_rmse
+from softgauge.evaluation.results import Results
+from softgauge.evaluation.splits import thinned
+from softgauge.report.canvas import BLUE, GREY, ORANGE, PALE_GREEN, RED, band, canvas, plain, with_unit
+
+_MOST_POINTS = 1_500
+_MOST_IN_ORDER = 400
+
+
+def fold_by_fold(results: Results) -> go.Figure:
+    outcome = results.outcomes[0]
+    y, ends = outcome.round.validated.y, np.cumsum([len(fold.test) for fold in outcome.round.folds])[:-1]
+    errors = {name: np.split(y - tuned.out_of_fold, ends) for name, tuned in outcome.tuned.items()}
+    lines = [
+        go.Scatter(
+            x=np.arange(len(folds)) + 1,
+            y=list(map(relative_rmse, folds, errors[outcome.choice.baseline])),
+            name=plain(name),
+            line_width=4 if name == outcome.choice.winner else 1.5,
+        )
+        for name, folds in errors.items()
+    ]
+    title = "Fold by fold: what the choice was made on"
+    return canvas(title, "fold", "RMSE as a share of the naive rule's", lines, wide=True, xaxis_dtick=1)
+
+
+class TargetCharts:
+    """One target's held-out rows."""
+
+    def __init__(self, results: Results, name: str) -> None:
+        self.results, self.name, self.target = results, name, results.data.recipe.targets[name]
+        self.at = at = list(results.data.recipe.targets).index(name)
+        self.measured, self.predicted = results.held_out.y[:, at], results.predicted[:, at]
+
+    def histogram(self) -> go.Figure:
+        errors = {
+            "naive rule": self.measured - self.results.naive[:, self.at],
+            "winner": self.measured - self.predicted,
+        }
+        reach = max(np.quantile(np.abs(e), 0.995) for e in errors.values()) or 1
+        edges = np.linspace(-reach, reach, 42)
+        bars = [
+            go.Bar(
+                x=edges[:-1] + np.diff(edges) / 2,
+                y=np.histogram(e.clip(-reach, reach), edges)[0],
+                name=name,
+                marker_color=colour,
+                opacity=0.65,
+            )
+            for (name, e), colour in zip(errors.items(), (GREY, BLUE), strict=True)
+        ]
+        x = with_unit("measured − predicted", self.target.unit)
+        return canvas(f"Errors of {self.name}", x, "rows", bars, barmode="overlay", bargap=0.05)
+
+    def against_measured(self) -> go.Figure:
+        rows = thinned(np.arange(len(self.measured)), _MOST_POINTS)
+        ends = [self.measured[rows].min(), self.measured[rows].max()]
+        traces = [
+            go.Scatter(x=ends, y=ends, mode="lines", line_color=GREY),
+            go.Scatter(
+                x=self.measured[rows], y=self.predicted[rows], mode="markers", marker_color=BLUE, opacity=0.55
+            ),
+        ]
+        x, y = (with_unit(axis, self.target.unit) for axis in ("measured", "predicted"))
+        return canvas(f"{self.name}: predicted against measured", x, y, traces, showlegend=False)
+
+    def in_order(self) -> go.Figure:
+        """The latest held-out rows, as deviations where the target has a reference."""
+        held_out, target, recipe = self.results.held_out, self.target, self.results.data.recipe
+        rows = np.arange(len(held_out))[-_MOST_IN_ORDER:]
+        time = recipe.named("time") if recipe.split.kind == "time" else None
+        x = held_out.labels[time].iloc[rows] if time else rows + 1
+        offset = held_out.inputs.offset[rows, self.at]
+        low, high = (edge[rows, self.at] - offset for edge in self.results.interval)
+        traces = [
+            *band(x, low, high, f"{recipe.coverage:.0%} interval"),
+            go.Scatter(
+                x=x, y=self.predicted[rows] - offset, name="predicted", line={"color": BLUE, "width": 1}
+            ),
+            go.Scatter(
+                x=x,
+                y=self.measured[rows] - offset,
+                name="measured",
+                mode="markers",
+                marker={"color": ORANGE, "size": 4},
+            ),
+        ]
+        what = f"deviation from {target.reference}" if target.reference else self.name
+        figure = canvas(
+            f"{self.name} in order", time or "held-out row", with_unit(what, target.unit), traces, wide=True
+        )
+        for tolerance in target.tolerance if target.reference and target.chance else []:
+            name = f"tolerance ±{tolerance:g}"
+            figure.add_hrect(
+                -tolerance,
+                tolerance,
+                fillcolor=PALE_GREEN,
+                line_width=0,
+                layer="below",
+                name=name,
+                showlegend=True,
+            )
+        for limit in target.control_limits or []:
+            figure.add_hline(
+                limit, line={"color": RED, "dash": "dash", "width": 1}, annotation_text="control limit"
+            )
+        return figure

@@ -1,0 +1,1 @@
+"""Tuners, and the shortcuts that make them fast."""

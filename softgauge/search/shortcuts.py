@@ -1,0 +1,108 @@
+"""Ways to get a fold's validation predictions for many settings without fitting each one."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from softgauge.estimators.trees import Forest, grow_trees
+
+Params = dict[str, Any]
+
+
+class Fold(NamedTuple):
+    X_train: Any
+    y_train: np.ndarray
+    X_valid: Any
+    y_valid: np.ndarray
+
+
+class Refit:
+    """No shortcut: a fit for each setting. A subclass serves all values of its `free` parameters at once."""
+
+    free: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, estimator: Any, fold: Fold) -> None:
+        self.estimator = estimator
+        self.fold = fold
+
+    def predict(self, params: Mapping[str, Any]) -> np.ndarray:
+        return clone(self.estimator).fit(self.fold.X_train, self.fold.y_train).predict(self.fold.X_valid)
+
+
+class SharedTrees(Refit):
+    """A forest grown to full depth holds every smaller one.
+
+    Its first k trees are the forest with n_estimators=k. Stopping a row's descent at depth d, or at the
+    first node with fewer than s samples, gives max_depth=d and min_samples_split=s. This is the same
+    estimator in distribution, not bit for bit.
+    """
+
+    free = ("n_estimators", "max_depth", "min_samples_split")
+
+    def __init__(self, estimator: Forest, fold: Fold) -> None:
+        super().__init__(estimator, fold)
+        unpruned = clone(estimator).set_params(max_depth=None, min_samples_split=2)
+        self._growing = grow_trees(unpruned, fold.X_train, fold.y_train)
+        self._X_valid = np.ascontiguousarray(fold.X_valid, dtype=np.float32)
+        # All trees' nodes end to end, and for each tree the leaf of each validation row.
+        self._nodes: list[np.ndarray] = []
+        self._leaves = np.empty((0, len(self._X_valid)), dtype=np.intp)
+        self._cut_at: tuple[float, float] | None = None
+        self._cut = self._leaves
+
+    def predict(self, params: Mapping[str, Any]) -> np.ndarray:
+        trees, depth, split = (params.get(name, getattr(self.estimator, name)) for name in self.free)
+        if isinstance(split, float):
+            split = np.ceil(split * len(self.fold.y_train))
+        if trees < 1 or split < 1 or (depth is not None and depth < 1):
+            raise ValueError(f"Forest size, depth and split must be positive, not {dict(params)}.")
+        if trees > len(self._leaves):
+            self._grow(trees - len(self._leaves))
+        if self._cut_at != (limits := (depth or np.inf, split)):
+            self._cut, self._cut_at = self._cut_back(*limits), limits
+        values = self._nodes[0]
+        return values[self._cut[:trees]].mean(axis=0)
+
+    def _grow(self, more: int) -> None:
+        parts, leaves = [self._nodes] if self._nodes else [], [self._leaves]
+        start = len(self._nodes[0]) if self._nodes else 0
+        for tree in islice(self._growing, more):
+            inner = np.flatnonzero(tree.children_left >= 0)
+            parent = np.zeros(tree.node_count, dtype=np.intp)
+            parent[tree.children_left[inner]] = parent[tree.children_right[inner]] = inner
+            depth = tree.compute_node_depths() - 1
+            parts.append([tree.value[:, :, 0], parent + start, depth, tree.n_node_samples[parent]])
+            leaves.append(tree.apply(self._X_valid)[None] + start)
+            start += tree.node_count
+        self._nodes = [np.concatenate(field) for field in zip(*parts, strict=True)]
+        self._leaves, self._cut_at = np.concatenate(leaves), None
+
+    def _cut_back(self, max_depth: float, min_split: float) -> np.ndarray:
+        """The node at which each validation row now stops in each tree."""
+        _, parent, depth, parent_size = self._nodes
+        stands = (depth <= max_depth) & (parent_size >= min_split)
+        step = np.where(stands, np.arange(len(parent)), parent)
+        stops = step[self._leaves]
+        while not np.array_equal(stops, higher := step[stops]):  # each round doubles the stride
+            stops, step = higher, step[step]
+        return stops
+
+
+def shortcut_for(estimator: Any, fold: Fold, tuned: set[str]) -> type[Refit]:
+    if isinstance(estimator, Forest) and _can_share_trees(estimator, fold, tuned):
+        return SharedTrees
+    return Refit
+
+
+def _can_share_trees(forest: Forest, fold: Fold, tuned: set[str]) -> bool:
+    """Pruning and best-first growth look at the whole tree, and gaps need scikit-learn's own checks."""
+    entangled = {"max_leaf_nodes", "ccp_alpha", "max_samples", "monotonic_cst"}
+    is_plain = not entangled & tuned and not any(getattr(forest, name) for name in entangled)
+    return (
+        is_plain
+        and np.isfinite(np.asarray(fold.X_train, float)).all()
+        and np.isfinite(np.asarray(fold.X_valid, float)).all()
+    )

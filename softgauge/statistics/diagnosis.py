@@ -1,0 +1,85 @@
+"""All that `check` says about a table's inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from softgauge.schemas.recipe import Recipe
+from softgauge.statistics.adequacy import Bartlett, Kmo, bartlett, dependent_columns, kmo, without_gaps
+from softgauge.statistics.components import Components, count_to_keep, principal_components
+
+_LEAK_CORRELATION = 0.999
+_LEAK_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    columns: list[str]
+    kmo: Kmo
+    bartlett: Bartlett
+    dependent_columns: list[str]
+    components: Components
+    leaks: dict[str, str]  # an input, and the target that it seems to copy
+
+    @property
+    def kept(self) -> int:
+        return min(len(self.columns), count_to_keep(self.components.eigenvalues))
+
+    def component_table(self) -> pd.DataFrame:
+        numbers = np.arange(len(self.columns)) + 1
+        shares = self.components.shares
+        figures = {"eigenvalue": self.components.eigenvalues, "share": shares, "cumulative": shares.cumsum()}
+        return pd.DataFrame({"component": numbers, **figures, "kept": numbers <= self.kept})
+
+    def sentences(self) -> list[str]:
+        if self.kmo.undefined:
+            said = [f"KMO and Bartlett's test are undefined ({self.kmo.undefined}). Training can go on."]
+        else:
+            test = self.bartlett
+            said = [
+                f"KMO is {self.kmo.overall:.3f}: {'' if self.kmo.overall > 0.7 else 'not '}adequate for PCA "
+                "(above 0.7 is adequate).",
+                f"Bartlett's χ² is {test.chi2:,.3f} (df {test.df}, p {test.p:.3g}): the inputs "
+                + ("are correlated." if test.p < 0.05 else "show no clear correlation."),
+            ]
+        if self.columns:
+            share = self.components.shares[: self.kept].sum()
+            said.append(
+                f"PCA keeps {self.kept} of {len(self.columns)} components, {share:.2%} of the variance."
+            )
+        return said
+
+    def warnings(self) -> list[str]:
+        return [
+            f"'{name}' all but copies '{target}': a likely leak. If it is not known in advance, ignore it."
+            for name, target in self.leaks.items()
+        ]
+
+
+def diagnose(frame: pd.DataFrame, recipe: Recipe) -> Diagnosis:
+    """KMO, Bartlett and PCA cover the inputs that a reduction may drop: numbers without `keep`."""
+    numbers = [name for name in recipe.inputs if recipe.columns[name].type == "number"]
+    inputs = without_gaps(frame[[name for name in numbers if not recipe.columns[name].keep]])
+    nothing = Components(np.empty(0), np.empty((0, 0)))
+    return Diagnosis(
+        columns=list(inputs.columns),
+        kmo=kmo(inputs),
+        bartlett=bartlett(inputs),
+        dependent_columns=[] if inputs.empty else dependent_columns(inputs),
+        components=nothing if inputs.empty else principal_components(inputs.to_numpy()),
+        leaks=_leaks(frame.iloc[:: 1 + len(frame) // _LEAK_SAMPLE], numbers, recipe),
+    )
+
+
+def _leaks(frame: pd.DataFrame, numbers: list[str], recipe: Recipe) -> dict[str, str]:
+    leaks: dict[str, str] = {}
+    for target, spec in recipe.targets.items():
+        inputs = frame[[n for n in numbers if recipe.is_known(n, target) and frame[n].count() > 9]]
+        # Where there is a reference, many inputs follow it closely. What counts is the deviation.
+        reference = frame[spec.reference] if spec.reference else 0
+        for form in (inputs, inputs.sub(reference, axis=0)):
+            with np.errstate(invalid="ignore", divide="ignore"):
+                closeness = form.corrwith(frame[target] - reference).abs()
+            leaks |= dict.fromkeys(closeness.index[closeness > _LEAK_CORRELATION], target)
+    return leaks

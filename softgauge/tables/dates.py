@@ -1,0 +1,89 @@
+"""Dates as people spell them. Day and month are never guessed."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from softgauge.schemas.columns import DateOrder
+from softgauge.schemas.errors import InputError
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})\b"
+_LOOKS_LIKE_A_DATE = re.compile(
+    rf"(?:1[89]|2[01])\d\d\s*(?:[-/年]\s*\d{{1,2}}(?!\d)|\.\d{{1,2}}\.\d).*|{_YEAR_LAST}.*"
+    rf"|\d{{1,2}}/(?:19|20)\d\d|(?:[a-z]+,? )?(?:\d{{1,4}}(?:st|nd|rd|th)?[-/ ]?)?{_MONTH}[-/ ']?\d{{1,4}}\b.*",
+    re.IGNORECASE,
+)
+_TOWARDS_ISO = {
+    r"\s*[年月]\s*(\d)": r"-\1",
+    r"\s*[月日号秒]\s*": " ",
+    r"[时分]": ":",
+    r":$": "",
+    r"(上午|下午)\s*([\d:]+)": r"\2 \1",
+    "上午": "AM",
+    "下午": "PM",
+    r"^(\d{4})[/.](\d{1,2})[/.](\d{1,2})": r"\1-\2-\3",
+    r"^(\d{4})[-/.]?(\d{2})\s*$": r"\1-\2-01",
+    r"^(\d{4})[-/.](\d)\s*$": r"\1-\2-01",
+    r"^(\d{1,2})[-/.](\d{4})$": r"\2-\1-01",
+    rf"(?i)^({_MONTH})[-/ ']?(\d{{2}}|\d{{4}})$": r"1 \1 \2",
+}
+_EXCEL_DAYS = (10_000, 80_000)  # 1927 to 2119
+
+
+def looks_like_date(text: str) -> bool:
+    return bool(_LOOKS_LIKE_A_DATE.fullmatch(text.strip()))
+
+
+def parse_dates(cells: Any, order: DateOrder | None = None) -> tuple[np.ndarray, DateOrder | None]:
+    """The cells as times (NaT where they spell none), and the order of day and month where it mattered."""
+    codes, distinct = pd.factorize(pd.Series(cells).astype("str"), use_na_sentinel=False)
+    text = pd.Series(distinct, dtype="str").str.strip().str.removesuffix(".0")
+    is_iso = text.str.match(r"\d{4}-\d\d-\d\d")
+    times = _parse(text.where(is_iso), "ISO8601")
+    if len(rest := text[times.isna()].dropna()):
+        times[rest.index], order = _parse_spelled(rest.str.normalize("NFKC"), order)
+    return times.to_numpy()[codes], order
+
+
+def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series, DateOrder | None]:
+    days = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+    days = days.where(days.between(*_EXCEL_DAYS))
+    from_excel = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+    for pattern, replacement in _TOWARDS_ISO.items():
+        text = text.str.replace(pattern, replacement, regex=True)
+    is_year_last = text.str.match(_YEAR_LAST)
+    if is_year_last.any():
+        order = order or _find_order(text[is_year_last])
+        day, month = (r"\1", r"\2") if order == "day-first" else (r"\2", r"\1")
+        text = text.str.replace(_YEAR_LAST, rf"\3-{month}-{day}", regex=True)
+        text = text.str.replace(r"^([0-6]\d)-(\d+-)", r"20\1-\2", regex=True)
+        text = text.str.replace(r"^([7-9]\d)-(\d+-)", r"19\1-\2", regex=True)
+    is_date = text.map(looks_like_date) | text.str.fullmatch(r"(?:19|20)\d{6}(?:[ T]?\d{4,6})?")
+    is_date &= ~text.str.match(r"\d{4}-(?:1[3-9]|[2-9]\d)-")  # pandas would swap day and month to fit
+    text = text.str.strip().where(is_date)
+    times = _parse(text, "ISO8601").fillna(from_excel)
+    return times.fillna(_parse(text.where(times.isna()), "mixed")), order
+
+
+def _find_order(text: pd.Series) -> DateOrder:
+    parts = text.str.extract(_YEAR_LAST).astype(int)
+    day_leads, month_leads = (parts[0] > 12).any(), (parts[1] > 12).any()
+    if day_leads == month_leads and (parts[0] != parts[1]).any():
+        raise InputError(
+            f"Day and month cannot be told apart in dates such as '{text[parts[0] != parts[1]].iloc[0]}'. "
+            "Give --date-order day-first or month-first, or set `date_order` under [file] in the recipe."
+        )
+    return "month-first" if month_leads else "day-first"
+
+
+def _parse(text: pd.Series, form: str) -> pd.Series:
+    with warnings.catch_warnings(action="ignore"):
+        try:  # one offset throughout is the plant's own clock
+            times = pd.to_datetime(text, format=form, errors="coerce")
+        except ValueError:
+            times = pd.to_datetime(text, format=form, errors="coerce", utc=True)
+    return times.dt.tz_localize(None).dt.as_unit("us")

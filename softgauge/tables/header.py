@@ -1,0 +1,151 @@
+"""Finding the header among titles, remarks, units and merged cells."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from softgauge.tables.dates import looks_like_date
+from softgauge.tables.numbers import is_number, split_suffix
+from softgauge.tables.units import is_unit
+
+_NO_VALUE = re.compile(
+    r"[\W_]*|#\w[\w/]*[!?]?|n/?a|n\.[ad]\.?|nd|nan|null|none|bad(?: input)?|i/o timeout|no data|missing|error"
+    r"|shutdown|comm fail|scan off|calc failed|[<>]\s*[\d.,]+|无|缺失?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    units: list[str]
+    row: int  # counted from 1; 0 where the table has no header
+    rows_above_data: int
+
+
+def means_no_value(text: str) -> bool:
+    """Whether a cell is what historians and spreadsheets write in place of a value."""
+    return bool(_NO_VALUE.fullmatch(text.strip()))
+
+
+def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated: int | None) -> Header:
+    """`is_wanted` knows the recipe's names; `stated` is the recipe's `header_row`."""
+    rows = [_without_remark_sign([" ".join(cell.split()) for cell in row]) for row in head]
+    width = Counter(len(row) for row in rows if _filled(row) > 1).most_common(1) or [(1, 0)]
+    at = _header_position(rows, is_wanted) if stated is None else stated - 1
+    if not 0 <= at < len(rows):
+        return _without_header(head, rows, width[0][0])
+    if at and _continues(rows[at - 1], rows[at]) and _needs_upper_row(rows[at - 1], rows[at]):
+        at -= 1
+        names, below = _merged(rows[at], rows[at + 1], is_wanted), at + 2
+    elif at + 1 < len(rows) and _is_merged(rows[at], rows[at + 1]) and not _is_units(rows[at + 1]):
+        names, below = _merged(rows[at], rows[at + 1], is_wanted), at + 2
+    else:
+        names, below = rows[at], at + 1
+    units = [""] * len(names)
+    while below < len(rows) and (_is_rule(rows[below]) or _is_units(rows[below])):
+        if not _is_rule(rows[below]):
+            units = [cell.strip("()[]（）-—") for cell in rows[below]] + units
+        below += 1
+    return Header(names, units[: len(names)], at + 1, below)
+
+
+def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) -> int:
+    """The row with the most names, up to the first row of data. -1 if the data has no header."""
+    widest = max(map(_filled, rows))
+    wanted = [sum(is_wanted(cell) for cell in row if _is_word(cell)) for row in rows[:50]]
+    if max(wanted) > 1:
+        return wanted.index(max(wanted))
+    is_data = [_filled(row) > widest / 2 and sum(map(_is_value, row)) > widest / 2 for row in rows]
+    first_data = is_data.index(True) if any(is_data) else min(len(rows) - 1, 20)
+    text_columns = {
+        position
+        for position in range(max(map(len, rows)))
+        if (below := [row[position] for row in rows[first_data + 1 :] if position < len(row)])
+        and sum(map(_is_word, below)) > sum(map(_is_value, below))
+    }
+
+    def names_in(at: int) -> int:
+        row = rows[at]
+        words = {position: cell for position, cell in enumerate(row) if _is_word(cell)}
+        months = sum(map(looks_like_date, row))
+        if months > max(2, widest / 2):
+            return months
+        if _filled(row) <= widest / 2 or (is_data[at] and words.keys() <= text_columns):
+            return 0
+        return len(set(words.values())) * (1 if _is_units(row) else 2)
+
+    best = max(range(first_data + 1), key=names_in)
+    return best if names_in(best) else -1
+
+
+def _without_header(head: list[list[str]], rows: list[list[str]], width: int) -> Header:
+    """Seismic exports list their columns in remarks, as '# 3: Inline'. Other columns get numbers."""
+    first = next((at for at, row in enumerate(rows) if len(row) == width and _is_data(head[at])), len(rows))
+    numbered = (re.fullmatch(r"(\d+)\s*:\s*(.+)", " ".join(row).strip()) for row in rows[:first])
+    listed = {int(found[1]): found[2] for found in numbered if found}
+    return Header([listed.get(n, f"column_{n}") for n in range(1, width + 1)], [""] * width, 0, first)
+
+
+def _merged(upper: list[str], lower: list[str], is_wanted: Callable[[str], bool]) -> list[str]:
+    """A merged cell leaves blanks to its right. Its name is added where the lower one does not suffice."""
+    width = max(len(upper), len(lower))
+    upper, lower = ((row + [""] * width)[:width] for row in (upper, lower))
+    spans = pd.Series(upper).replace("", None).ffill().fillna("")
+    repeated = {name for name, count in Counter(lower).items() if count > 1}
+    names = []
+    for own, span, name in zip(upper, spans, lower, strict=True):
+        both = f"{span} {name}".strip()
+        names.append(own if not name else both if name in repeated or is_wanted(both) else name)
+    return names
+
+
+def _is_merged(upper: list[str], lower: list[str]) -> bool:
+    return _continues(upper, lower) and any(b and not a for a, b in zip(upper[1:], lower[1:], strict=False))
+
+
+def _continues(upper: list[str], lower: list[str]) -> bool:
+    return len(upper) == len(lower) and _filled(upper) > 1 and not any(map(_is_value, upper + lower))
+
+
+def _needs_upper_row(upper: list[str], lower: list[str]) -> bool:
+    names = [cell for cell in lower if cell]
+    return len(set(names)) < len(names) or any(a and not b for a, b in zip(upper, lower, strict=True))
+
+
+def _without_remark_sign(row: list[str]) -> list[str]:
+    if row[:1] == ["#"] and len(row) > 1 and all(re.fullmatch(r"-|\d+:", cell) for cell in row[1:2]):
+        return row[1:]
+    if row and re.match(r"#\s*\S", row[0]) and not re.match(r"# ?of\b", row[0]):
+        return [row[0].lstrip("# ").strip('"'), *row[1:]]
+    return row
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _is_value(cell: str) -> bool:
+    number, suffix = split_suffix(cell)
+    return is_number(number if is_unit(suffix) else cell) or looks_like_date(cell)
+
+
+def _is_word(cell: str) -> bool:
+    return not means_no_value(cell) and not _is_value(cell)
+
+
+def _is_data(row: list[str]) -> bool:
+    return not row[0].startswith("#") and any(map(_is_value, row))
+
+
+def _is_rule(row: list[str]) -> bool:
+    return not re.search(r"[^-=_\s]", "".join(row))
+
+
+def _is_units(row: list[str]) -> bool:
+    words = [cell for cell in row if _is_word(cell) or cell == "%"]
+    units = sum(is_unit(cell) or cell[0] in "([（" for cell in words)
+    return not any(is_number(cell) and cell != "1" for cell in row) and units >= max(1, len(words) / 3)

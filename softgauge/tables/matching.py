@@ -1,0 +1,89 @@
+"""Matching a file's headers to a recipe's columns."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from softgauge.schemas.columns import Column
+from softgauge.schemas.errors import InputError, did_you_mean, listed
+from softgauge.tables.units import canonical, is_unit, split_unit
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_.\-\u200b\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _without_unit(name: str) -> str:
+    return _folded(split_unit(name)[0])
+
+
+# From strict to loose, so that 'Si(%)' and 'Si[%]' can stand side by side.
+_KEYS: list[Callable[[str], str]] = [str.strip, _folded, _without_unit]
+
+
+def recogniser(columns: Mapping[str, Column]) -> Callable[[str], bool]:
+    """A test of whether a cell names one of the columns."""
+    keys = {_without_unit(spelling) for name, c in columns.items() for spelling in (name, *c.aliases)}
+    return lambda cell: _without_unit(cell) in keys
+
+
+def match_headers(
+    headers: Sequence[str], columns: Mapping[str, Column], units: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """The header of each column that has one. `units` are those of a row below the header."""
+    refuse_repeats(headers)
+    matched: dict[str, str] = {}
+    for key in _KEYS:
+        free: dict[str, list[str]] = {}
+        for header in sorted(set(headers) - set(matched.values())):
+            free.setdefault(key(header), []).append(header)
+        for name in [name for name in columns if name not in matched]:
+            found = [h for s in (name, *columns[name].aliases) for h in free.pop(key(s), [])]
+            if key is _without_unit:
+                found = [header for header in found if _brackets_hold_units(name, columns[name], header)]
+            if len(found) > 1:
+                raise InputError(f"The headers {listed(found)} all stand for '{name}'. Keep one of them.")
+            if found:
+                matched[name] = found[0]
+    _refuse_other_units(matched, columns, units or {})
+    return {name: matched[name] for name in columns if name in matched}
+
+
+def refuse_repeats(headers: Sequence[str]) -> None:
+    for header, count in Counter(headers).items():
+        if count > 1:
+            places = " and ".join(str(at + 1) for at, other in enumerate(headers) if other == header)
+            raise InputError(f"Columns {places} are both named '{header}'. Rename or remove one.")
+
+
+def refuse_missing(
+    needed: Collection[str], matched: Mapping[str, str], headers: Sequence[str], origin: str
+) -> None:
+    spare = [header for header in headers if header not in matched.values()]
+    if missing := [name for name in needed if name not in matched]:
+        hint = next(filter(None, (did_you_mean(name, spare) for name in missing)), "")
+        hint = hint.replace("Did you mean", "The nearest header is").replace("'?", "'.")
+        hint = hint or (f" Its other headers are {listed(spare)}." if spare else "")
+        raise InputError(f"{origin} has no column {listed(missing)}.{hint}")
+
+
+def _brackets_hold_units(name: str, column: Column, header: str) -> bool:
+    """'Width (left)' is not 'Width (right)', though both are 'Width' without their brackets."""
+    asides = [split_unit(text)[1] for text in (name, header)]
+    return not all(asides) or all(map(is_unit, asides)) or bool(column.unit)
+
+
+def _refuse_other_units(
+    matched: Mapping[str, str], columns: Mapping[str, Column], units: Mapping[str, str]
+) -> None:
+    for name, header in matched.items():
+        column = columns[name]
+        is_as_declared = header in (name, *column.aliases)
+        given = units.get(header) or ("" if is_as_declared else split_unit(header)[1])
+        expected = column.unit or next(filter(is_unit, split_unit(name)[1:]), "")
+        if given and expected and canonical(given) != canonical(expected):
+            raise InputError(
+                f"'{header}' is in {given}, but the recipe has '{name}' in {expected}. "
+                "Convert the column, or change the recipe's unit and range."
+            )

@@ -1,0 +1,100 @@
+"""Numbers as people spell them: decimal commas, thousands separators, and words where a value is missing."""
+
+import re
+import unicodedata
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from softgauge.schemas.errors import InputError
+from softgauge.tables.units import canonical
+
+# None stands for a table that does not show which: a point is then a decimal mark, and 1,234 is refused.
+Decimal = Literal[".", ","] | None
+
+AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_SPELLED = {
+    mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    for mark, group in {".": ",", ",": "."}.items()
+}
+_WITH_SUFFIX = re.compile(r"(.*\d)\s*(\D+[23]?)")
+
+
+def tidy(text: str) -> str:
+    """Without padding, full-width forms, typographic minus signs and Excel's guards for text."""
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-").replace("–", "-")
+    return text.removeprefix('="').strip("\"'")
+
+
+def is_number(text: str) -> bool:
+    text = tidy(text)
+    return any(re.fullmatch(pattern, text) for pattern in _SPELLED.values())
+
+
+def split_suffix(text: str) -> tuple[str, str]:
+    """'12.5 mm' gives ('12.5', 'mm')."""
+    found = _WITH_SUFFIX.fullmatch(text)
+    return (found[1], found[2]) if found else (text, "")
+
+
+def to_number(text: str, decimal: Decimal, unit: str = "") -> float:
+    """The number that a cell spells, or NaN. It may be followed by the column's own unit."""
+    text = tidy(text)
+    if unit and canonical((parts := split_suffix(text))[1]) == canonical(unit):
+        text = parts[0]
+    text = re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)  # as accounts and SAP write a negative
+    marks = [mark for mark, pattern in _SPELLED.items() if re.fullmatch(pattern, text)]
+    if not marks:
+        return np.nan
+    if decimal is None and "," in text and len(marks) == 2:
+        raise _ambiguous(text)
+    mark = decimal if decimal in marks else marks[0]
+    return float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(mark, "."))
+
+
+def find_decimal(sample: pd.DataFrame, separator: str | None) -> Decimal:
+    """The decimal mark shown by cells that can be read in one way only."""
+    texts = [cells for _, cells in sample.items() if cells.dtype == "str"]
+    if not texts:
+        return None
+    cells = pd.concat(texts).dropna().str.strip()
+    by_point, by_comma = (cells.str.fullmatch(pattern) for pattern in _SPELLED.values())
+    points, commas = (by_point & ~by_comma).sum(), (by_comma & ~by_point).sum()
+    if max(points, commas) > 20 * min(points, commas):
+        return "." if points > commas else ","
+    ambiguous = cells[cells.str.fullmatch(AMBIGUOUS) & cells.str.contains(".", regex=False)]
+    if len(ambiguous) and (commas or separator == ";"):
+        raise _ambiguous(ambiguous.iloc[0])
+    return None
+
+
+def parse_numbers(cells: Any, decimal: Decimal, unit: str = "") -> tuple[np.ndarray, pd.Series | None]:
+    """The cells as floats, and by position those that were filled but spell no number."""
+    if not (isinstance(cells, pd.Series) and cells.dtype == "str"):
+        try:
+            return np.asarray(cells, dtype=np.float64).reshape(len(cells)), None
+        except (ValueError, TypeError, OverflowError):
+            cells = pd.Series(cells, dtype=object).astype("str")
+    text = pa.array(cells)
+    if decimal == ",":  # swapped, so that a point keeps its cell off the quick way
+        text = pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".")
+    try:
+        return text.cast(pa.float64()).to_numpy(zero_copy_only=False), None
+    except pa.ArrowInvalid:
+        text = pc.utf8_trim_whitespace(text)
+    is_plain = pc.match_substring_regex(text, r"^-?\d+(\.\d*)?([eE][+-]?\d+)?$")
+    values = np.array(pc.if_else(is_plain, text, None).cast(pa.float64()))
+    rest = cells.reset_index(drop=True)[np.isnan(values)].dropna().str.strip()
+    rest = rest[rest != ""]
+    values[rest.index] = rest.map({cell: to_number(cell, decimal, unit) for cell in rest.unique()})
+    return values, rest[np.isnan(values[rest.index])]
+
+
+def _ambiguous(text: str) -> InputError:
+    return InputError(
+        f"'{text}' may hold a decimal mark or a thousands separator, and no other value tells which. "
+        'Give --decimal "." or --decimal ",", or set `decimal` under [file] in the recipe.'
+    )

@@ -1,0 +1,157 @@
+"""The one way into a file: its headers, how it was read, and its rows in chunks."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from softgauge.schemas.columns import Column, FileOptions
+from softgauge.schemas.errors import InputError, listed
+from softgauge.tables.grid import Grid, batch_rows
+from softgauge.tables.header import Header, find_header
+from softgauge.tables.limits import refuse_large_table, refuse_past
+from softgauge.tables.matching import recogniser, refuse_repeats
+from softgauge.tables.numbers import find_decimal
+from softgauge.tables.text import text_grid
+from softgauge.tables.workbook import workbook_grids
+
+_SUMMARY_ROW = r"(?i)\s*(?:(?:grand )?totals?|sum|average|avg|mean|合计|总计|平均值?)\s*[:：]?\s*"
+_SAMPLE_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Files:
+    """The user's DATA, how to read it, and by role the file that `--with` joins to it."""
+
+    data: Path
+    options: FileOptions = field(default_factory=FileOptions)
+    others: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.data, *self.others.values()]
+
+
+@dataclass(frozen=True)
+class Source:
+    """`chunks` can be gone through once. Its cells are as the file has them, under the file's row numbers."""
+
+    path: Path
+    layout: FileOptions
+    headers: list[str]
+    units: dict[str, str]
+    chunks: Iterator[pd.DataFrame]
+
+    def cells(self) -> pd.DataFrame:
+        """All rows at once. A column that is text anywhere is text throughout."""
+        chunks = list(self.chunks)
+        mixed = [name for name in self.headers if len({str(chunk[name].dtype) for chunk in chunks}) > 1]
+        return pd.concat([chunk.astype(dict.fromkeys(mixed, "str")) for chunk in chunks])
+
+
+def open_table(path: Path, options: FileOptions, columns: Mapping[str, Column]) -> Source:
+    """`columns` are those that the caller hopes for: they help to find the sheet and the header."""
+    if not path.is_file():
+        raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'not there'}.")
+    refuse_past(path, "bytes", path.stat().st_size)
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"%PDF":
+        raise InputError(f"{path.name} is a PDF, not a table. Export the table as CSV or Excel.")
+    if magic == b"PAR1":
+        source = _parquet_source(path, options)
+    else:
+        is_workbook = magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+        grids = workbook_grids(path, options) if is_workbook else [text_grid(path, options)]
+        source = _grid_source(path, grids, recogniser(columns))
+    first = next(source.chunks, None)
+    if first is None:
+        raise InputError(f"{path.name} has a header but no rows.")
+    sample = first.head(max(50, _SAMPLE_CELLS // first.shape[1]))
+    decimal = options.decimal or find_decimal(sample, source.layout.separator)
+    layout = source.layout.model_copy(update={"decimal": decimal})
+    return replace(source, layout=layout, chunks=chain([first], source.chunks))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _grid_source(path: Path, grids: list[Grid], is_wanted: Callable[[str], bool]) -> Source:
+    grids = [grid for grid in grids if any(cell.strip() for row in grid.head for cell in row)]
+    if not grids:
+        raise InputError(f"{path.name} is empty.")
+    found = [(grid, find_header(grid.head, is_wanted, grid.layout.header_row)) for grid in grids]
+    grid, header = _best_sheet(path, found, is_wanted)
+    body = grid.head[header.rows_above_data :]
+    # A column without a name counts only if it holds something.
+    names = {
+        at: name or f"column_{at + 1}"
+        for at, name in enumerate(header.names)
+        if name or any(at < len(row) and row[at].strip() for row in body)
+    }
+    refuse_repeats(list(names.values()))
+    units = {name: header.units[at] for at, name in names.items()}
+    chunks = (chunk.iloc[:, list(names)] for chunk in grid.body(header.rows_above_data, len(header.names)))
+    layout = grid.layout.model_copy(update={"header_row": header.row})
+    return Source(
+        path, layout, list(units), units, _numbered(chunks, list(units), header.rows_above_data + 1)
+    )
+
+
+def _best_sheet(
+    path: Path, found: list[tuple[Grid, Header]], is_wanted: Callable[[str], bool]
+) -> tuple[Grid, Header]:
+    """The sheet with the most of the wanted columns, or else the only one that holds a table."""
+
+    def merit(grid: Grid, header: Header) -> tuple[int, bool]:
+        is_table = len(header.names) > 1 and len(grid.head) > header.rows_above_data + 2
+        return sum(map(is_wanted, header.names)), is_table
+
+    most = max(merit(*pair) for pair in found)
+    best = [pair for pair in found if merit(*pair) == most]
+    if len(best) > 1:
+        sheets = listed(grid.layout.sheet for grid, _ in best)
+        raise InputError(f"{path.name} has tables on the sheets {sheets}. Name one with --sheet.")
+    return best[0]
+
+
+def _parquet_source(path: Path, options: FileOptions) -> Source:
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path.name} cannot be opened as Parquet: {error}") from None
+    stored = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    refuse_large_table(path, file.metadata.num_rows, len(stored))
+    headers = [" ".join(name.split()) for name in stored]
+    refuse_repeats(headers)
+    to_frame = partial(pa.RecordBatch.to_pandas, ignore_metadata=True, integer_object_nulls=True)
+    chunks = map(to_frame, file.iter_batches(batch_rows(len(stored)), columns=stored))
+    return Source(
+        path, FileOptions(date_order=options.date_order), headers, {}, _numbered(chunks, headers, 1)
+    )
+
+
+def _numbered(chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:
+    """Name the columns and number the rows. Leave out empty rows, remarks and totals."""
+    for chunk in chunks:
+        chunk.columns, chunk.index = headers, pd.RangeIndex(first_row, first_row + len(chunk))
+        first_row += len(chunk)
+        lead = chunk.iloc[:, 0]
+        doubtful = lead.isna()
+        if lead.dtype == "str":
+            doubtful |= lead.str.fullmatch(rf"\s*|#.*|\x1a|{_SUMMARY_ROW[4:]}", case=False)
+        if doubtful.any():
+            text = chunk[doubtful].astype("str").fillna("").apply(lambda cells: cells.str.strip(" \t\x1a"))
+            is_alone = (text.iloc[:, 1:] == "").all(axis=1)
+            is_total = text.iloc[:, 0].str.fullmatch(_SUMMARY_ROW) & (text.index >= first_row - 5)
+            chunk = chunk.drop(text.index[is_alone | is_total | text.iloc[:, 0].str.startswith("# ")])
+        if len(chunk):
+            yield chunk

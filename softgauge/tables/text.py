@@ -1,0 +1,139 @@
+"""Delimited text files."""
+
+import codecs
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from softgauge.schemas.columns import FileOptions
+from softgauge.schemas.errors import InputError
+from softgauge.tables.grid import HEAD_ROWS, Grid, batches
+from softgauge.tables.limits import LIMITS, refuse_large_table, refuse_past
+
+# Left open, the choice takes Chinese for Korean.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+# The first wins a tie: a file with semicolons and decimal commas splits evenly on both.
+_SEPARATORS = "\t;|, "
+_SAMPLE_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 23
+
+
+def text_grid(path: Path, options: FileOptions) -> Grid:
+    encoding = options.encoding or _find_encoding(path)
+    try:
+        with _open(path, encoding) as file:
+            sample = file.read(_SAMPLE_BYTES)
+        separator = options.separator or max(_SEPARATORS, key=partial(_evenness, sample))
+        head = _head(sample, separator)
+    except (UnicodeError, LookupError, csv.Error) as error:
+        raise _unreadable(path, encoding, error) from None
+    width = max(map(len, head), default=0)
+    refuse_past(path, "columns", width)
+    refuse_large_table(path, _count_lines(path) - 1, width)
+    layout = options.model_copy(update={"encoding": encoding, "separator": separator, "sheet": None})
+    return Grid(head, partial(_body, path, encoding, separator), layout)
+
+
+def _find_encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
+        sample += file.read(len(sample) % 2 if b"\0" in sample else 0)  # a whole UTF-16 line end
+    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path.name} is not a table: it is neither text, a workbook nor Parquet.")
+    return match.encoding.replace("_", "-")
+
+
+def _open(path: Path, encoding: str) -> io.TextIOWrapper:
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    return path.open(encoding="utf-8-sig" if is_utf8 else encoding, newline="")
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _head(sample: str, separator: str) -> list[list[str]]:
+    return list(islice(_rows(io.StringIO(sample, newline=""), separator), HEAD_ROWS))
+
+
+def _evenness(sample: str, separator: str) -> float:
+    """How many of the first rows a separator cuts into the same number of cells."""
+    try:
+        widths = Counter(len(row) for row in _head(sample, separator) if len(row) > 1)
+    except csv.Error:
+        return 0
+    # Dates and titles hold spaces and commas by chance, so those need a clear lead.
+    return max(widths.values(), default=0) * {" ": 0.4, ",": 0.8}.get(separator, 1)
+
+
+def _count_lines(path: Path) -> int:
+    lines = 0
+    with path.open("rb") as file:
+        while lines <= LIMITS["rows"] + 1 and (block := file.read(_BLOCK_BYTES)):
+            lines += block.count(b"\n") or block.count(b"\r")
+    return lines
+
+
+def _body(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
+    try:
+        if separator != " ":
+            try:
+                for chunk in _even_chunks(path, encoding, separator, skip, width):
+                    skip += len(chunk)
+                    yield chunk
+                return
+            except pa.ArrowInvalid:
+                pass  # Arrow is fast but stops at a ragged row; the csv module goes on from there
+        yield from _ragged_chunks(path, encoding, separator, skip, width)
+    except (UnicodeError, csv.Error) as error:
+        raise _unreadable(path, encoding, error) from None
+
+
+def _even_chunks(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
+    names = [str(position) for position in range(width)]
+    read = pyarrow.csv.ReadOptions(
+        column_names=names, skip_rows_after_names=skip, encoding=encoding, block_size=_BLOCK_BYTES
+    )
+    parse = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    convert = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
+    )
+    with pyarrow.csv.open_csv(path, read, parse, convert) as reader:
+        for batch in reader:
+            yield batch.to_pandas()
+
+
+def _ragged_chunks(
+    path: Path, encoding: str, separator: str, skip: int, width: int
+) -> Iterator[pd.DataFrame]:
+    def fitted(number: int, row: list[str]) -> list[str]:
+        is_remark = len(row) < 2 or row[0].startswith("#")
+        has_lost_cells = separator == " " and len(row) < width
+        if not is_remark and (any(cell.strip() for cell in row[width:]) or has_lost_cells):
+            raise InputError(
+                f"Row {number} of {path.name} has {len(row)} cells where the header has {width}, so its "
+                "values cannot be placed. Mend the row, or quote values that hold the separator."
+            )
+        return row if len(row) == width else (row + [""] * width)[:width]
+
+    with _open(path, encoding) as file:
+        numbered = islice(enumerate(_rows(file, separator), start=1), skip, None)
+        for batch in batches((fitted(number, row) for number, row in numbered), width):
+            yield pd.DataFrame(batch, dtype="str").replace("", None)
+
+
+def _unreadable(path: Path, encoding: str, error: Exception) -> InputError:
+    cure = "Look for an unclosed quote" if isinstance(error, csv.Error) else "Name its --encoding"
+    return InputError(f"{path.name} cannot be read as {encoding} text ({error}). {cure}.")

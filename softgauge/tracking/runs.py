@@ -1,0 +1,109 @@
+"""Writing to a run. Runs go by id, since MLflow's active run is not seen from other threads."""
+
+import json
+import re
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from softgauge.schemas.errors import InputError
+from softgauge.tracking.store import artefact_root, client, is_served
+
+_LONGEST_KEY = 200
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    experiment: str
+
+    def log(
+        self,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float] | None = None,
+        tags: Mapping[str, Any] | None = None,
+    ) -> None:
+        """An undefined metric is left out."""
+        now = int(time.time() * 1000)
+        client().log_batch(
+            self.id,
+            [
+                Metric(name, float(value), now, 0)
+                for name, value in (metrics or {}).items()
+                if np.isfinite(value)
+            ],
+            [Param(name, str(value)) for name, value in (params or {}).items()],
+            [RunTag(name, str(value)) for name, value in (tags or {}).items()],
+        )
+
+    def log_table(self, name: str, table: pd.DataFrame) -> None:
+        """As a table that MLflow's UI can show."""
+        client().log_table(self.id, table, f"{name}.json")
+
+    def log_dataset(self, path: Path, digest: str, rows: int) -> None:
+        source = json.dumps({"uri": str(path.resolve())})
+        dataset = Dataset(path.name, digest[:32], "local", source, profile=json.dumps({"num_rows": rows}))
+        client().log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+
+    @contextmanager
+    def artefacts(self) -> Iterator[Path]:
+        """A folder whose files are logged when the block ends."""
+        with TemporaryDirectory() as folder:
+            yield Path(folder)
+            client().log_artifacts(self.id, folder)
+
+    def child(self, name: str, tags: Mapping[str, Any]) -> AbstractContextManager["Run"]:
+        return _running(self.experiment, name, {"mlflow.parentRunId": self.id, **tags})
+
+
+def start_run(experiment: str, name: str, tags: Mapping[str, Any]) -> AbstractContextManager[Run]:
+    return _running(_experiment_id(experiment), name, tags)
+
+
+def key(*parts: str) -> str:
+    """A name that MLflow accepts. A part that had to change gets a checksum, so that names stay distinct."""
+
+    def safe(part: str) -> str:
+        plain = re.sub(r"[^\w\- ]", "_", part)[: _LONGEST_KEY // len(parts)]
+        return part if plain == part else f"{plain}-{zlib.crc32(part.encode()):08x}"
+
+    return "/".join(map(safe, parts))
+
+
+@contextmanager
+def _running(experiment: str, name: str, tags: Mapping[str, Any]) -> Iterator[Run]:
+    texts = {tag: str(value) for tag, value in tags.items()}
+    run = Run(client().create_run(experiment, run_name=name, tags=texts).info.run_id, experiment)
+    try:
+        yield run
+    except BaseException as error:
+        with suppress(Exception):  # a full disk must not hide the first error
+            client().set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    client().set_terminated(run.id)
+
+
+def _experiment_id(name: str) -> str:
+    if client().get_experiment_by_name(name) is None:
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        own_place = {} if is_served() else {"softgauge.artefacts": artefact_root()}
+        with suppress(MlflowException):  # another run may have come first
+            client().create_experiment(
+                name, f"{artefact_root()}/{name}" if own_place else None, tags | own_place
+            )
+    experiment = client().get_experiment_by_name(name)
+    if experiment is None or experiment.lifecycle_stage != "active":
+        raise InputError(
+            f"The MLflow experiment '{name}' is deleted or cannot be created. Restore it, or rename."
+        )
+    return experiment.experiment_id

@@ -1,0 +1,20 @@
+"""Reading, validating and describing the data."""
+
+from softgauge.schemas.recipe import Recipe
+from softgauge.tasks.step import progress, step
+
+from softgauge.features.loading import load_table
+from softgauge.statistics.diagnosis import Diagnosis, diagnose
+from softgauge.tables.source import Files
+from softgauge.tables.validation import Table
+
+
+@step
+def ingest(recipe: Recipe, files: Files) -> Table:
+    progress.info("Reading %s", files.data.name)
+    return load_table(recipe, files)
+
+
+@step
+def diagnose_inputs(table: Table) -> Diagnosis:
+    return diagnose(table.frame, table.recipe)

@@ -1,0 +1,47 @@
+"""Storing the model, and promoting it if it has earned that."""
+
+from dataclasses import dataclass
+
+from softgauge.tasks.step import progress, step
+
+from softgauge.evaluation.promotion import Decision, judge
+from softgauge.evaluation.results import Results
+from softgauge.model.gauge import Gauge
+from softgauge.tables.validation import Table
+from softgauge.tracking import registry
+from softgauge.tracking.flavour import save_model
+from softgauge.tracking.runs import Run
+
+_EXAMPLE_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Registration:
+    name: str
+    version: int
+    decision: Decision
+
+    def __str__(self) -> str:
+        if self.decision.promote:
+            return f"Version {self.version} is now the champion. {self.decision.reason}"
+        return (
+            f"Version {self.version} is registered, not promoted. {self.decision.reason} "
+            f"To use it anyway: softgauge promote {self.name} {self.version}"
+        )
+
+
+@step
+def register(run: Run, gauge: Gauge, results: Results, table: Table) -> Registration:
+    progress.info("Registering the model")
+    name = gauge.recipe.name
+    with run.artefacts() as folder:
+        save_model(gauge, table.frame.tail(_EXAMPLE_ROWS), folder / "model")
+    champion = registry.load_model(name) if registry.champion(name) else None
+    decision = judge(gauge, champion, results, table.frame)
+    record = {"promoted": str(decision.promote), "decision": decision.reason}
+    version = registry.register(name, run, record | {"winner": gauge.memory.winner})
+    figures = {"promotion_rows": decision.rows, "promotion_relative_rmse": decision.relative_rmse}
+    run.log(metrics=figures, tags=record | {"version": version})
+    if decision.promote:
+        registry.crown(name, version)
+    return Registration(name, version, decision)
