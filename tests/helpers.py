@@ -1,0 +1,82 @@
+"""Small tables and recipes, and the pipeline without its servers."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import tomlkit
+from softgauge.schemas.recipe import Recipe
+
+from softgauge.evaluation.results import Results, final_model
+from softgauge.evaluation.rounds import conclude, plan_rounds
+from softgauge.evaluation.tuning import tune
+from softgauge.features.dataset import Dataset
+from softgauge.tables.validation import Table
+
+QUICK = {"naive": {"model": "mean"}, "linear": {"model": "linear"}}
+FOREST = {"model": "forest", "grid": {"n_estimators": [5, 15], "max_depth": [2, 8]}}
+SOFTGAUGE = [sys.executable, "-m", "softgauge"]
+
+
+def plant(rows=200, seed=0, noise=0.3):
+    random = np.random.default_rng(seed)
+    a, b, c = random.normal(size=(3, rows))
+    y = 10 + 2 * a - b + noise * random.normal(size=rows)
+    return pd.DataFrame({"a": a, "b": b, "c": c, "y": y}).round(4)
+
+
+def recipe_fields(frame, targets=("y",), columns=None, **fields):
+    inputs = {
+        name: {"type": "text"} if frame[name].dtype == "str" else {} for name in frame if name not in targets
+    }
+    targets = targets if isinstance(targets, dict) else {name: {} for name in targets}
+    columns = inputs | (columns or {})
+    return {
+        "format": 1,
+        "name": "plant",
+        "targets": targets,
+        "columns": columns,
+        "candidates": QUICK,
+    } | fields
+
+
+def recipe_for(frame, **fields):
+    return Recipe.model_validate(recipe_fields(frame, **fields))
+
+
+def saved(folder, frame, **fields):
+    """The paths of a recipe file and of its table."""
+    recipe, data = folder / "recipe.toml", folder / "data.csv"
+    recipe.write_text(tomlkit.dumps(recipe_fields(frame, **fields)), encoding="utf-8")
+    frame.to_csv(data, index=False)
+    return recipe, data
+
+
+def evaluate(frame, recipe):
+    data = Dataset.of(frame, recipe)
+    outcomes = [
+        conclude(round, [tune(round.training, round.folds, name) for name in recipe.candidates])
+        for round in plan_rounds(data)
+    ]
+    return Results(data, outcomes)
+
+
+def trained(frame, recipe=None):
+    recipe = recipe or recipe_for(frame)
+    return final_model(evaluate(frame, recipe), Table(recipe, frame, []))
+
+
+def own_environment(home, **variables):
+    """For a command in a process and a workspace of its own."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "MLFLOW_"))}
+    return inherited | {"SOFTGAUGE_HOME": str(home)} | variables
+
+
+def run_apart(environment, *arguments, code=0):
+    done = subprocess.run(
+        [*SOFTGAUGE, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == code, done.stderr
+    return done.stderr if code else done.stdout

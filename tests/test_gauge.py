@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from helpers import FOREST, QUICK, plant, recipe_for, trained
+
+from softgauge import InputError
+from softgauge.model.storage import load_gauge, save_gauge
+
+
+@pytest.fixture(scope="module")
+def gauge():
+    frame = plant(300).assign(grade=["Q235", "SPHC"] * 150).eval("twin = a + 0.05 * c")
+    columns = {
+        "a": {"range": [-50, 50], "unit": "mm", "aliases": ["甲"]},
+        "coil": {"role": "id", "optional": True},
+    }
+    targets = {"y": {"chance": {"name": "low", "below": 10}}}
+    candidates = {"naive": QUICK["naive"], "forest": FOREST}
+    return trained(
+        frame.assign(coil="c"), recipe_for(frame, targets=targets, columns=columns, candidates=candidates)
+    )
+
+
+ROW = {"a": 1, "b": 0, "c": -1, "twin": 1, "grade": "Q235"}
+
+
+def test_a_row_gives_one_number_however_it_is_passed(gauge):
+    batch = pd.DataFrame([ROW | {"b": b} for b in range(60)])
+    forms = [
+        ROW,
+        [ROW],
+        batch,
+        batch.head(1),
+        batch[batch.columns[::-1]],
+        batch.astype({"a": float}),
+        batch.astype(str),
+    ]
+    forms.append(batch.rename(columns={"a": "甲", "b": " B "}))
+    answers = [gauge.predict(form)["y_pred"].iloc[0] for form in forms]
+    assert answers == pytest.approx([answers[0]] * len(forms), rel=1e-12)
+    assert answers[0] == pytest.approx(12, abs=0.7)
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"grade": "DP780"}, "grade 'DP780' was never seen"),
+        ({"b": 30}, "b is unusual"),
+        ({"twin": -1.5}, "is unusual"),
+    ],
+)
+def test_a_row_unlike_any_seen_is_predicted_and_flagged(gauge, change, note):
+    usual, odd = gauge.predict([ROW, ROW | change]).itertuples()
+    assert (usual.in_domain, usual.note, odd.in_domain) == (True, "", False)
+    assert note in odd.note
+    assert np.isfinite(odd.y_pred)
+
+
+def test_bad_rows_keep_their_place_and_name_the_column(gauge):
+    rows = [ROW | {"a": 99, "coil": "007"}, ROW | {"twin": "Bad"}, {"a": 1}, ROW]
+    answer = gauge.predict(rows)
+    assert list(answer["y_pred"].notna()) == [False, True, False, True]
+    assert list(answer["in_domain"]) == [False, True, False, True]
+    assert answer["coil"][0] == "007"
+    assert "a 99 is outside -50 to 50 mm" in answer["note"][0]
+    assert "twin 'Bad' is not a number" in answer["note"][1]
+    assert "no value for 'b', 'c'" in answer["note"][2]
+
+
+def test_a_missing_column_is_named(gauge):
+    with pytest.raises(InputError, match=r"no column 'twin'.*nearest header is 'twine'"):
+        gauge.predict(pd.DataFrame([ROW]).rename(columns={"twin": "twine"}))
+
+
+def test_the_chance_follows_the_prediction(gauge):
+    low, even, high = gauge.predict([ROW | {"a": a, "twin": a} for a in (-2, 0, 2)])["y_chance_low"]
+    assert 1 > low > 0.98 > even > 0.02 > high > 0
+
+
+def test_a_stored_model_gives_the_same_numbers(gauge, tmp_path):
+    save_gauge(gauge, tmp_path / "model")
+    pd.testing.assert_frame_equal(
+        load_gauge((tmp_path / "model").read_bytes()).predict(ROW), gauge.predict(ROW)
+    )
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"), [({"format": 1, "x": print}, "types"), ({"format": 99}, "format 99")]
+)
+def test_foreign_types_and_later_formats_are_refused(stored, message):
+    with pytest.raises(InputError, match=message):
+        load_gauge(skops.io.dumps(stored))
