@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The input or the call is wrong. The message names the cause and, where there is one, the cure."""
 
 
+class SettingError(InputError):
+    """An estimator or a tuner was given a value that it cannot take."""
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing if none is near."""
     by_folded = {name.casefold(): name for name in known}

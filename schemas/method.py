@@ -61,6 +61,8 @@ class Candidate(Section):
     joint: bool = False
     pick_groups: bool = False
     repeats: NonNegativeInt = 0
+    planted_outliers: NonNegativeInt = 0
+    oob_importance: bool = False
     max_rows: Annotated[int, Field(ge=20)] | None = None
 
     @model_validator(mode="after")
@@ -69,7 +71,15 @@ class Candidate(Section):
             raise ValueError("The tuner 'grid' takes a grid; 'gapso' and 'nsga2' take bounds.")
         if any(low >= high for low, high in self.bounds.values()):
             raise ValueError("Each pair of bounds must go from low to high.")
+        if self.oob_importance and (self.model != "forest" or self.reduction):
+            raise ValueError("oob_importance is for a forest without a reduction.")
+        if self.joint and self.is_naive:
+            raise ValueError("A naive rule cannot be joint.")
         return self
+
+    @property
+    def is_studied(self) -> bool:
+        return bool(self.repeats or self.planted_outliers or self.oob_importance or self.pick_groups)
 
     @property
     def is_naive(self) -> bool:
@@ -81,6 +91,12 @@ class Published(Section):
 
     split: Split
     steering: Share | None = None
+
+
+class Demo(Section):
+    """A smaller budget for `softgauge demo`."""
+
+    max_rows: Annotated[int, Field(ge=20)]
 
 
 class Monitor(Section):

@@ -2,14 +2,14 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 from softgauge.schemas.columns import LABEL_ROLES, Column, FileOptions, Role, Section, Share, Target
 from softgauge.schemas.errors import InputError, did_you_mean, listed
-from softgauge.schemas.method import Candidate, Demand, Join, Lags, Metric, Monitor, Published, Split
+from softgauge.schemas.method import Candidate, Demand, Demo, Join, Lags, Metric, Monitor, Published, Split
 
 _OPERATORS = {"<=": operator.le, "<": operator.lt}
 
@@ -42,7 +42,6 @@ class Recipe(Section):
     stages: list[str] = []
     checks: list[str] = []
     metrics: list[Metric] = ["rmse", "mae", "r2"]
-    planted_outliers: Share | None = None
     file: FileOptions = FileOptions()
     targets: Annotated[dict[str, Target], Field(min_length=1)]
     columns: dict[str, Column] = {}
@@ -52,6 +51,7 @@ class Recipe(Section):
     split: Split = Split()
     candidates: dict[str, Candidate]
     published: Published | None = None
+    demo: Demo | None = None
     monitor: Monitor = Monitor()
     _is_as_published: bool = False
 
@@ -68,6 +68,15 @@ class Recipe(Section):
     def labels(self) -> list[str]:
         """The columns that say which row this is."""
         return [name for name, column in self.columns.items() if column.role in LABEL_ROLES]
+
+    @cached_property
+    def position(self) -> list[str]:
+        """The x and y columns, if there are any."""
+        return [name for role in ("x", "y") for name, column in self.columns.items() if column.role == role]
+
+    @property
+    def needs_history(self) -> bool:
+        return bool(self.lags or self.demand)
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -88,6 +97,22 @@ class Recipe(Section):
         copy = self.model_construct(**fields | changes)
         copy._is_as_published = self._is_as_published
         return copy
+
+    def with_columns(self, columns: Mapping[str, Column], **changes: Any) -> Self:
+        """The recipe with just these columns, and the checks that they allow."""
+        there = columns.keys() | changes.get("targets", self.targets).keys()
+        checks = [c.text for c in self.comparisons if {c.smaller, c.larger} <= there]
+        return self.changed(columns=dict(columns), checks=checks, **changes)
+
+    def for_demo(self) -> Self:
+        if not self.demo:
+            return self
+        most = self.demo.max_rows
+        capped = {
+            name: c if c.is_naive else c.model_copy(update={"max_rows": min(most, c.max_rows or most)})
+            for name, c in self.candidates.items()
+        }
+        return self.changed(candidates=capped)
 
     @property
     def is_as_published(self) -> bool:
@@ -115,7 +140,7 @@ class Recipe(Section):
     def _unknown_names(self) -> Iterator[str]:
         numbers = [name for name, column in self.declared.items() if column.type == "number"]
         used: list[object] = [name for c in self.comparisons for name in (c.smaller, c.larger)]
-        used += [name for _, name in self._references()] + [self.demand and self.demand.exposure]
+        used += [name for _, name in self._references()]
         for name in used:
             if isinstance(name, str) and name not in numbers:
                 yield f"'{name}' is not a number column of this recipe.{did_you_mean(name, numbers)}"
@@ -148,7 +173,7 @@ class Recipe(Section):
         picks_groups = any(candidate.pick_groups for candidate in self.candidates.values())
         if (self.split.kind == "group" or picks_groups) and "group" not in roles:
             yield "Splitting or picking by group needs a column with the role 'group'."
-        if (self.lags or self.demand) and self.split.kind != "time":
+        if self.needs_history and self.split.kind != "time":
             yield "Lags and demand need a split of the kind 'time'."
         if (self.demand or joined_by == "time") and "time" not in roles:
             yield "Demand, and a join by time, need a column with the role 'time'."
@@ -158,5 +183,7 @@ class Recipe(Section):
             yield "The rule 'previous', and a trend, need a [lags] section."
         if not self.demand and models & {"series-mean", "rate", "croston", "sba", "tsb"}:
             yield "The intermittent-demand rules need a [demand] section."
+        if "previous" in models and any(target.reference for target in self.targets.values()):
+            yield "The rule 'previous' cannot go with a reference."
         if self.demand and (len(self.targets) > 1 or self.lags):
             yield "A demand recipe has one target and no [lags]."

@@ -25,6 +25,12 @@ _MODULE_OF = {
     "bartlett": "statistics.adequacy",
     "PCALoadingSelector": "estimators.reduction",
     "ForestSearchCV": "search.grid",
+    "GAPSOSearchCV": "search.gapso",
+    "NSGA2SearchCV": "search.nsga2",
+    "LSSVR": "estimators.lssvr",
+    "SparseRobustLSSVR": "estimators.lssvr",
+    "ELMRegressor": "estimators.elm",
+    "oob_importance": "estimators.trees",
     "load_model": "tracking.registry",
 }
 __all__ = list(_MODULE_OF)

@@ -6,6 +6,7 @@ from pathlib import Path
 from softgauge.tasks.step import progress, step
 
 from softgauge.evaluation.results import Results
+from softgauge.evaluation.studies import Study
 from softgauge.statistics.diagnosis import Diagnosis
 from softgauge.tables.validation import Table
 from softgauge.tables.writer import write_table
@@ -51,7 +52,7 @@ def record_data(run: Run, recipe_file: Path, table: Table, diagnosis: Diagnosis)
 
 
 @step
-def record_results(run: Run, table: Table, results: Results) -> None:
+def record_results(run: Run, table: Table, results: Results, studies: list[Study]) -> None:
     progress.info("Logging to MLflow")
     verdicts = results.verdicts
     # These have no unit and the same keys in every experiment, so that MLflow can compare across them.
@@ -65,6 +66,8 @@ def record_results(run: Run, table: Table, results: Results) -> None:
     for name in results.scores:
         with run.child(name, labels(table)) as child:
             _record_candidate(child, results, name)
+            for study in (study for study in studies if study.candidate == name):
+                child.log_table(study.kind, study.table)
 
 
 def _record_candidate(run: Run, results: Results, name: str) -> None:
@@ -80,4 +83,8 @@ def _record_candidate(run: Run, results: Results, name: str) -> None:
         params,
         metrics | {"cv_relative_rmse": results.choice.relative[name], "seconds": results.seconds(name)},
     )
-    run.log_table("trials", results.trials(name))
+    run.log_table("trials", trials := results.trials(name))
+    if "on_front" in trials:
+        run.log_table(
+            "pareto_front", trials[trials["on_front"]].drop_duplicates(["round", "target", "trial"])
+        )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
 from softgauge.tasks.step import progress, step
 
 from softgauge.evaluation.promotion import Decision, judge
@@ -35,7 +36,7 @@ def register(run: Run, gauge: Gauge, results: Results, table: Table) -> Registra
     progress.info("Registering the model")
     name = gauge.recipe.name
     with run.artefacts() as folder:
-        save_model(gauge, table.frame.tail(_EXAMPLE_ROWS), folder / "model")
+        save_model(gauge, _example(table), folder / "model")
     champion = registry.load_model(name) if registry.champion(name) else None
     decision = judge(gauge, champion, results, table.frame)
     record = {"promoted": str(decision.promote), "decision": decision.reason}
@@ -45,3 +46,14 @@ def register(run: Run, gauge: Gauge, results: Results, table: Table) -> Registra
     if decision.promote:
         registry.crown(name, version)
     return Registration(name, version, decision)
+
+
+def _example(table: Table) -> pd.DataFrame:
+    """The last rows, of one series and with the history that they need."""
+    frame, recipe = table.frame, table.recipe
+    if recipe.needs_history:
+        frame = frame.dropna(subset=list(recipe.targets))
+        if series := recipe.named("series") or recipe.named("group"):
+            frame = frame[frame[series] == frame[series].mode()[0]]
+    delayed = 200 if recipe.lags and recipe.lags.result_delay else 0
+    return frame.tail(_EXAMPLE_ROWS + delayed + (recipe.lags.depth if recipe.lags else 0))

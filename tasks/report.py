@@ -11,6 +11,7 @@ from softgauge.tasks.step import progress, step
 from softgauge.evaluation.importance import permutation_importance
 from softgauge.evaluation.metrics import Scores
 from softgauge.evaluation.results import Results
+from softgauge.evaluation.studies import Study
 from softgauge.report.page import Page
 from softgauge.report.training import training_page
 from softgauge.report.verdict import candidate_table
@@ -40,11 +41,16 @@ class Summary:
 
 @step
 def report(
-    run: Run, table: Table, diagnosis: Diagnosis, results: Results, registration: Registration | None
+    run: Run,
+    table: Table,
+    diagnosis: Diagnosis,
+    results: Results,
+    studies: list[Study],
+    registration: Registration | None,
 ) -> Summary:
     progress.info("Writing the report")
     status = [str(registration)] if registration else []
-    page = training_page(table, diagnosis, results, permutation_importance(results), status)
+    page = training_page(table, diagnosis, results, permutation_importance(results), studies, status)
     opening = page.sections[0]
     return Summary(
         name=table.recipe.name,

@@ -1,11 +1,9 @@
 """Splitting the rows, and tuning every candidate on the training part."""
 
-import numpy as np
-from softgauge.tasks.step import progress, step
+from softgauge.tasks.step import gathered, step
 from threadpoolctl import threadpool_limits
 
-from softgauge.evaluation.rounds import Round, plan_rounds
-from softgauge.evaluation.splits import Part
+from softgauge.evaluation.rounds import Round, Training, plan_rounds
 from softgauge.evaluation.tuning import Tuned, tune
 from softgauge.features.dataset import Dataset
 from softgauge.tables.validation import Table
@@ -18,23 +16,16 @@ def split(table: Table) -> tuple[Dataset, list[Round]]:
 
 
 @step
-def tune_candidate(training: Dataset, folds: list[Part], name: str, all_X: np.ndarray | None) -> Tuned:
+def tune_candidate(training: Training, name: str) -> Tuned:
     threadpool_limits(1, "blas")  # the cores are busy with folds, and one thread keeps sums reproducible
-    return tune(training, folds, name, all_X)
+    return tune(training, name)
 
 
-def tune_all(data: Dataset, rounds: list[Round]) -> list[list[Tuned]]:
+def tune_all(rounds: list[Round]) -> list[list[Tuned]]:
     """For each round, all candidates, as tasks that run side by side."""
-    all_X = data.inputs.X if data.recipe.is_as_published else None
+    names = list(rounds[0].held_out.recipe.candidates)
     futures = [
-        [
-            tune_candidate.with_options(name=f"tune {name}").submit(round.training, round.folds, name, all_X)
-            for name in data.recipe.candidates
-        ]
-        for round in rounds
+        tune_candidate.with_options(name=f"tune {n}").submit(r.training, n) for r in rounds for n in names
     ]
-    waiting = [future for of_round in futures for future in of_round]
-    for done, future in enumerate(waiting):
-        progress.info("Tuning candidates: %d of %d done", done, len(waiting))
-        future.result()
-    return [[future.result() for future in of_round] for of_round in futures]
+    tuned = gathered(futures, "Tuning candidates")
+    return [tuned[start : start + len(names)] for start in range(0, len(tuned), len(names))]

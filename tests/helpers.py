@@ -9,8 +9,9 @@ import pandas as pd
 import tomlkit
 from softgauge.schemas.recipe import Recipe
 
+from softgauge.evaluation.outcome import conclude
 from softgauge.evaluation.results import Results, final_model
-from softgauge.evaluation.rounds import conclude, plan_rounds
+from softgauge.evaluation.rounds import plan_rounds
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.tables.validation import Table
@@ -57,7 +58,7 @@ def saved(folder, frame, **fields):
 def evaluate(frame, recipe):
     data = Dataset.of(frame, recipe)
     outcomes = [
-        conclude(round, [tune(round.training, round.folds, name) for name in recipe.candidates])
+        conclude(round, [tune(round.training, name) for name in recipe.candidates])
         for round in plan_rounds(data)
     ]
     return Results(data, outcomes)

@@ -33,7 +33,7 @@ def test_held_out_rows_change_no_selection_tuning_or_choice(kind, groups):
     frame.loc[::7, "b"] = np.nan
     frame, recipe = with_split(frame, kind, groups, candidates=SEVERAL)
     before = evaluate(frame, recipe).outcomes[0]
-    changed, rows = frame.copy(), before.round.part.test
+    changed, rows = frame.copy(), before.round.test
     changed.loc[rows, ["a", "b", "c", "y"]] = np.random.default_rng(1).normal(50, 30, (len(rows), 4))
     changed.loc[rows, "grade"] = "A"
     after = evaluate(changed, recipe).outcomes[0]
@@ -41,8 +41,8 @@ def test_held_out_rows_change_no_selection_tuning_or_choice(kind, groups):
     for name, tuned in before.tuned.items():
         assert after.tuned[name].params == tuned.params
         np.testing.assert_array_equal(after.tuned[name].out_of_fold, tuned.out_of_fold)
-        refitted = after.tuned[name].predictor.predict(after.round.training.inputs)
-        np.testing.assert_array_equal(refitted, tuned.predictor.predict(before.round.training.inputs))
+        refitted = after.tuned[name].predictor.predict(after.round.training.data.inputs)
+        np.testing.assert_array_equal(refitted, tuned.predictor.predict(before.round.training.data.inputs))
         assert not np.allclose(after.round.held_out.y, before.round.held_out.y)
 
 
@@ -74,18 +74,22 @@ def test_no_strip_target_uses_a_value_from_after_its_pass():
 
 def test_time_folds_look_only_forward_and_groups_stay_whole():
     [round] = plan_rounds(Dataset.of(*with_split(plant(), "time")))
-    assert all(part.train.max() < part.test.min() for part in [round.part, *round.folds])
+    assert all(part.train.max() < part.test.min() for part in round.training.folds)
+    assert round.test.min() == len(round.training.data)
     rounds = plan_rounds(data := Dataset.of(*with_split(plant(), "group", groups=17)))
-    assert sorted(np.concatenate([round.part.test for round in rounds])) == list(range(len(data)))
+    assert sorted(np.concatenate([round.test for round in rounds])) == list(range(len(data)))
     for round in rounds:
-        assert not set(round.training.groups) & set(round.held_out.groups)
-        assert not any(set(round.training.groups[a]) & set(round.training.groups[b]) for a, b in round.folds)
+        assert not set(round.training.data.groups) & set(round.held_out.groups)
+        assert not any(
+            set(round.training.data.groups[a]) & set(round.training.data.groups[b])
+            for a, b in round.training.folds
+        )
 
 
 def test_copies_of_a_row_stay_on_one_side():
     frame = pd.concat([plant(50)] * 2, ignore_index=True)
     [round] = plan_rounds(Dataset.of(frame, recipe_for(frame)))
-    assert not set(round.training.hashes) & set(round.held_out.hashes)
+    assert not set(round.training.data.hashes) & set(round.held_out.hashes)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -95,7 +99,10 @@ def test_the_naive_rule_wins_on_noise(seed):
 
 
 def test_too_few_rows_or_groups_give_fewer_folds_or_the_minimum():
-    assert len(evaluate(*with_split(plant(16), "random", candidates=SEVERAL)).outcomes[0].round.folds) == 3
+    assert (
+        len(evaluate(*with_split(plant(16), "random", candidates=SEVERAL)).outcomes[0].round.training.folds)
+        == 3
+    )
     with pytest.raises(InputError, match="at least 15 usable rows"):
         evaluate(*with_split(plant(9), "random"))
     with pytest.raises(InputError, match="at least 3 groups"):
@@ -119,10 +126,12 @@ def test_one_targets_unit_does_not_touch_the_other(joint):
 
 
 def test_the_interval_is_the_conformal_quantile_and_groups_weigh_equally():
-    assert ErrorSpread.of(-np.arange(1.0, 31), None, 0.9).half_width == 28  # the ceiling of 31 × 0.9
+    assert (
+        ErrorSpread.of(-np.arange(1.0, 31), np.zeros(30), None, 0.9).half_width == 28
+    )  # the ceiling of 31 × 0.9
     sizes = [1000] + [1] * 99
     errors, groups = np.repeat(np.arange(100.0), sizes), np.repeat(np.arange(100), sizes)
-    assert ErrorSpread.of(errors, groups, 0.9).half_width == 90
+    assert ErrorSpread.of(errors, 0 * errors, groups, 0.9).half_width == 90
 
 
 def test_intervals_cover_what_they_promise():

@@ -26,6 +26,9 @@ COMMANDS: list[Callable[..., None]] = [
     learning.check,
     learning.train,
     using.predict,
+    using.map,
+    using.order,
+    using.trend,
 ]
 for place, command in enumerate(COMMANDS):
     app.command(command, sort_key=place)

@@ -32,8 +32,8 @@ def demo(*recipes: str) -> None:
         for name, path in samples.items():
             write_sample(name, path)
         for name, path in samples.items():
-            _show_summary(flows.train(name, path))
-    name, path = next(iter(samples.items()))
+            _show_summary(flows.train(name, path, demo_budget=True))
+    name, path = list(samples.items())[-1]
     print(f'\nNext, open a report, or try: softgauge predict {name} "{path}" -o predictions.csv')
 
 
@@ -44,6 +44,7 @@ def sample(
     output: Output,
     rows: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=5_000_000))] = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    part: str | None = None,
 ) -> None:
     """Write simulated data for a built-in recipe. It doubles as a template.
 
@@ -52,10 +53,11 @@ def sample(
         output: A .csv, .xlsx or .parquet file.
         rows: How many rows.
         seed: Another seed gives other rows.
+        part: A file that goes with the table: grid or boreholes for coal, plan for spares.
     """
     from softgauge.domains import write_sample
 
-    print(f"Wrote {write_sample(recipe, output, rows, seed):,} simulated rows to {output}")
+    print(f"Wrote {write_sample(recipe, output, rows, seed, part):,} simulated rows to {output}")
 
 
 def init(
@@ -67,7 +69,9 @@ def init(
     output: Output,
     time: str | None = None,
     group: str | None = None,
+    series: str | None = None,
     ignore: Many = None,
+    lags: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Draft a recipe for your own table. It trains unedited.
@@ -79,13 +83,15 @@ def init(
         output: The recipe file to write.
         time: The column that puts rows in order. The latest rows are then held out.
         group: A column such as well or batch, whose rows are held out together.
+        series: A column such as part number. Drafts a recipe for monthly demand.
         ignore: A column to leave out; may be repeated.
+        lags: How many earlier measurements of the target to use as inputs.
     """
-    from softgauge.tables.draft import Wishes, draft_recipe
+    from softgauge.drafting.draft import Wishes, draft_recipe
     from softgauge.tables.writer import refuse_overwrite, write_text
 
     refuse_overwrite(output, [data])
-    wishes = Wishes(name, target, time, group, None, ignore or [], None, reading.options())
+    wishes = Wishes(name, target, time, group, series, ignore or [], lags, reading.options())
     text, recipe = draft_recipe(data, wishes)
     if output.is_file() and output.read_bytes() != text.encode():
         output.replace(kept := output.with_name(f"{output.name}.{output.stat().st_mtime_ns}.bak"))

@@ -2,10 +2,13 @@
 
 import multiprocessing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
 
 from softgauge.cli.options import AS_FOUND, Output, Reading, With
 from softgauge.cli.terminal import progress
+from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
 if TYPE_CHECKING:
@@ -27,10 +30,98 @@ def predict(
         from softgauge.model.batch import predict_file
 
         tally = predict_file(gauge, reading.files(data, others), output)
+    print(f"Wrote {output}. {tally}{_origin(gauge)}")
+
+
+def map(name: str, grid: Path, /, *, output: Output, reading: Reading = AS_FOUND) -> None:
+    """Map the predictions over a survey grid, and export them as x, y and values.
+
+    Args:
+        name: A model whose recipe has x and y.
+        grid: The grid's points with their inputs.
+        output: The folder to write to.
+    """
+    with progress("Mapping"):
+        gauge = _champion(name)
+        from softgauge.decisions.maps import write_maps
+
+        written = write_maps(gauge, reading.files(grid, None), output)
+    print("Wrote", " and ".join(str(path) for path in written))
+
+
+def order(
+    name: str,
+    data: Path,
+    /,
+    *,
+    lead_time: str,
+    output: Output,
+    service_level: str = "0.95",
+    plan: Path | None = None,
+    fleet: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
+    others: With = None,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Work out a stock level and an order for each series, for the months after the data ends.
+
+    Args:
+        name: A demand model.
+        data: The demand so far.
+        lead_time: Months, or the column that holds them. 0 counts as one month.
+        output: A .csv, .xlsx or .parquet file.
+        service_level: The chance of not running out within the lead time, as 0.95 or 95%.
+        plan: The drivers of the coming months.
+        fleet: The number of aircraft, where consumption is per aircraft.
+    """
+    with progress("Planning"):
+        level, gauge = _share(service_level), _champion(name)
+        from softgauge.decisions.order import Terms, plan_order
+        from softgauge.tables.writer import refuse_overwrite, write_table
+
+        files = reading.files(data, others)
+        refuse_overwrite(output, [*files.paths, *([plan] if plan else [])])
+        planned = plan_order(gauge, files, Terms(lead_time, level, plan, fleet))
+        write_table(output, planned.table)
+    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_origin(gauge)}", sep="\n")
+
+
+def trend(
+    name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND
+) -> None:
+    """Draw the latest measurements, the estimate with its band, and the control limits.
+
+    Args:
+        name: A model with lags.
+        data: The history, and then the rows whose measurement is not back yet.
+        output: The .html page to write.
+    """
+    with progress("Drawing"):
+        gauge = _champion(name)
+        from softgauge.decisions.trend import trend_page
+        from softgauge.tables.writer import refuse_overwrite, write_text
+
+        files = reading.files(data, others)
+        refuse_overwrite(output, files.paths)
+        page = trend_page(gauge, files)
+        write_text(output, page.html())
     print(
-        f"Wrote {output}. {tally}"
-        + (" The model learned from simulated data." if gauge.memory.is_simulated else "")
+        *(line for section in page.sections for line in section.sentences),
+        f"Wrote {output}.{_origin(gauge)}",
+        sep="\n",
     )
+
+
+def _share(text: str) -> float:
+    from softgauge.tables.numbers import to_number
+
+    number = to_number(text, ".", "%")
+    if not 0.5 <= (share := number / 100 if number > 1 else number) <= 0.999:
+        raise InputError(f"The service level must lie between 50% and 99.9%, not '{text}'.")
+    return share
+
+
+def _origin(gauge: "Gauge") -> str:
+    return " The model learned from simulated data." if gauge.memory.is_simulated else ""
 
 
 def _champion(name: str) -> "Gauge":

@@ -84,6 +84,11 @@ class Preparation(TransformerMixin, BaseEstimator):
         return np.hstack([numbers, X[:, self.level_columns_] == self.level_codes_])
 
     @property
+    def sources(self) -> np.ndarray:
+        """Without a reduction, the position in X that each output comes from."""
+        return np.concatenate([self.numeric_, self.level_columns_])
+
+    @property
     def dropped(self) -> np.ndarray:
         """The positions in X that the reduction leaves out altogether."""
         return self.numeric_[[] if self.projection_ is None else ~self.projection_.any(axis=1)]

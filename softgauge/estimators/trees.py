@@ -56,3 +56,23 @@ class TreeAverage:
             tree.__setstate__({"max_depth": depth, "node_count": size, "nodes": nodes, "values": values})
             self.trees.append(tree)
             start += size
+
+
+def oob_importance(forest: Forest, X: Any, y: Any, random_state: int = 0) -> np.ndarray:
+    """For each column, the rise in a tree's squared error on its own out-of-bag rows when the column is
+    shuffled, averaged over the trees. `X` and `y` are those that the bootstrap forest was fitted on.
+    """
+    if not forest.bootstrap:
+        raise ValueError("Out-of-bag importance needs a forest fitted with bootstrap=True.")
+    X, y = np.asarray(X, dtype=np.float32), np.asarray(y, dtype=float).reshape(len(y), -1)
+    random, rises = np.random.default_rng(random_state), []
+    for tree, bag in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        if len(rows := np.setdiff1d(np.arange(len(X)), bag)):
+            # The intact rows, then a copy for each column, all through the tree at once.
+            copies = np.repeat(X[None, rows], X.shape[1] + 1, axis=0)
+            for column in range(X.shape[1]):
+                copies[column + 1, :, column] = random.permutation(X[rows, column])
+            predicted = tree.tree_.predict(copies.reshape(-1, X.shape[1])).reshape(len(copies), len(rows), -1)
+            errors = np.mean((predicted - y[rows]) ** 2, axis=(1, 2))
+            rises.append(errors[1:] - errors[0])
+    return np.mean(rises, axis=0)

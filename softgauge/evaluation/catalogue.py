@@ -7,16 +7,23 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import AdaBoostRegressor, RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
-from sklearn.utils import get_tags
 
+from softgauge.estimators.boosting import Boosting
+from softgauge.estimators.elm import ELMRegressor
+from softgauge.estimators.lssvr import LSSVR, SparseRobustLSSVR
+from softgauge.estimators.rules import ColumnRule, SpatialRule
+from softgauge.features.demand import RULES
 from softgauge.schemas.errors import InputError, did_you_mean
 from softgauge.schemas.method import Candidate
 from softgauge.search.base import Search
+from softgauge.search.gapso import GAPSOSearchCV
 from softgauge.search.grid import ForestSearchCV
+from softgauge.search.nsga2 import NSGA2SearchCV
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,23 @@ class Kind:
 
 MODELS = {
     "mean": Kind(DummyRegressor),
+    "spatial": Kind(SpatialRule),
+    **dict.fromkeys(["previous", *RULES], Kind(ColumnRule)),
     "linear": Kind(partial(RidgeCV, alphas=np.logspace(-3, 5, 25)), 200_000),
     "forest": Kind(RandomForestRegressor, 10_000),
     "svr": Kind(SVR, 2_000),
     "knn": Kind(partial(KNeighborsRegressor, weights="distance", algorithm="brute"), 20_000),
+    "boosting": Kind(Boosting, 200_000),
+    "adaboost": Kind(AdaBoostRegressor, 5_000),
+    "network": Kind(
+        partial(MLPRegressor, hidden_layer_sizes=[256], activation="logistic", max_iter=100), 10_000
+    ),
+    "lssvr": Kind(LSSVR, 800),
+    "robust-lssvr": Kind(SparseRobustLSSVR, 800),
+    "elm": Kind(ELMRegressor, 50_000),
 }
-TUNERS: dict[str, Any] = {"grid": ForestSearchCV}
+_JOINT = ("forest", "network", "linear", "knn")
+TUNERS: dict[str, Any] = {"grid": ForestSearchCV, "gapso": GAPSOSearchCV, "nsga2": NSGA2SearchCV}
 
 
 def row_cap(candidate: Candidate) -> int | None:
@@ -43,7 +61,7 @@ def make_estimator(candidate: Candidate, seed: int) -> Any:
     estimator = MODELS[candidate.model].make()
     known = estimator.get_params()
     _refuse_unknown([*candidate.settings, *candidate.grid, *candidate.bounds], known, candidate.model)
-    if candidate.joint and not get_tags(estimator).target_tags.multi_output:
+    if candidate.joint and candidate.model not in _JOINT:
         raise InputError(f"The model '{candidate.model}' cannot predict several targets jointly.")
     return estimator.set_params(
         **({"random_state": seed} if "random_state" in known else {}) | candidate.settings

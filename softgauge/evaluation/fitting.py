@@ -10,9 +10,11 @@ from softgauge.estimators.trees import Forest, TreeAverage
 from softgauge.evaluation.catalogue import make_estimator, row_cap
 from softgauge.evaluation.splits import Part, thinned
 from softgauge.features.dataset import Dataset
+from softgauge.features.derived import rule_columns
 from softgauge.model.predictor import Adapter, Bounds, Head, Predictor
 from softgauge.schemas.method import Candidate
 from softgauge.schemas.recipe import Recipe
+from softgauge.search.groups import Picked, pick_groups
 from softgauge.search.shortcuts import Fold, Params
 
 
@@ -34,22 +36,37 @@ class Job:
         return self.data.recipe.candidates[self.name]
 
     @property
+    def title(self) -> str:
+        return " + ".join(list(self.data.recipe.targets)[at] for at in self.targets)
+
+    @property
     def seed(self) -> int:
         return zlib.crc32(f"{self.data.recipe.seed} {self.name} {self.repeat}".encode()) // 2
 
     def capped(self, rows: np.ndarray) -> np.ndarray:
-        return thinned(rows, row_cap(self.candidate), latest=self.data.recipe.split.kind == "time")
+        recipe = self.data.recipe  # with many series, the latest rows would be a month or two
+        return thinned(
+            rows, row_cap(self.candidate), latest=recipe.split.kind == "time" and not recipe.demand
+        )
+
+    def pick(self, rows: np.ndarray) -> Picked:
+        X, y, groups = self.data.inputs.X[rows], self.data.learned[rows][:, self.targets], self.data.groups
+        assert groups is not None
+        adapter = self._adapter(X, y)
+        return pick_groups(adapter.inputs(X), adapter.targets(y), groups[rows], self.seed)
 
     def fold(self, part: Part) -> tuple[Adapter, Fold]:
         """A fold as the estimator sees it, with every step fitted on its training rows."""
         train = self.capped(part.train)
+        if self.candidate.pick_groups:
+            train = train[np.isin(np.asarray(self.data.groups)[train], self.pick(train).groups)]
         X, y = self.data.inputs.X, self.data.learned[:, self.targets]
         adapter = self._adapter(X[train], y[train])
         X_train, X_valid = adapter.inputs(X[train]), adapter.inputs(X[part.test])
         return adapter, Fold(X_train, adapter.targets(y[train]), X_valid, adapter.targets(y[part.test]))
 
     def fit(self, params: Params) -> Head:
-        adapter, fold = self.fold(Part(np.arange(len(self.data)), np.arange(0)))
+        adapter, fold = self.fold(Part.whole(len(self.data)))
         estimator = make_estimator(self.candidate, self.seed).set_params(**params)
         estimator.fit(fold.X_train, fold.y_train)
         if isinstance(estimator, Forest):
@@ -60,17 +77,20 @@ class Job:
         candidate, features, recipe = self.candidate, self.data.features, self.data.recipe
         columns = features.columns_for(self.targets)
         if candidate.is_naive:
-            return Adapter(columns[:1], None, np.zeros(y.shape[1]), np.ones(y.shape[1]))
+            read = [features.names.index(name) for name in rule_columns(candidate.model, self.title, recipe)]
+            return Adapter(np.array(read, dtype=int), None, np.zeros(1), np.ones(1))
         names = [features.names[at] for at in columns]
+        kept = {name for name, column in recipe.columns.items() if column.keep}
         preparation = Preparation(
             categorical=tuple(at for at, name in enumerate(names) if name in features.categories),
-            keep=tuple(at for at, name in enumerate(names) if recipe.columns[name].keep),
+            keep=tuple(at for at, name in enumerate(names) if name in kept),
             reduction=candidate.reduction,
             variance=candidate.variance,
             loading=candidate.loading,
         ).fit((X if self.all_X is None else self.all_X)[:, columns])
-        spread = y.std(axis=0)
-        return Adapter(columns, preparation, y.mean(axis=0), np.where(spread > 0, spread, 1))
+        is_count = candidate.settings.get("loss") == "poisson"  # which must stay above zero
+        centre, spread = np.zeros(y.shape[1]) if is_count else y.mean(axis=0), y.std(axis=0)
+        return Adapter(columns, preparation, centre, np.where(spread > 0, spread, 1))
 
 
 def jobs_of(data: Dataset, name: str, all_X: np.ndarray | None = None, repeat: int = 0) -> list[Job]:
@@ -79,9 +99,11 @@ def jobs_of(data: Dataset, name: str, all_X: np.ndarray | None = None, repeat: i
     return [Job(data, name, share, all_X, repeat) for share in shares]
 
 
-def fit(data: Dataset, name: str, params: list[Params], repeat: int = 0) -> Predictor:
+def fit(
+    data: Dataset, name: str, params: list[Params], all_X: np.ndarray | None = None, repeat: int = 0
+) -> Predictor:
     """`params` has an entry for each job. `repeat` changes the seed."""
-    jobs = jobs_of(data, name, repeat=repeat)
+    jobs = jobs_of(data, name, all_X, repeat)
     return Predictor([job.fit(own) for job, own in zip(jobs, params, strict=True)], bounds_of(data.recipe))
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from softgauge.evaluation.choice import Choice, choose
 from softgauge.evaluation.fitting import fit
 from softgauge.evaluation.metrics import Scores, relative_rmse, rmse, score
-from softgauge.evaluation.rounds import Outcome, error_spreads
-from softgauge.evaluation.splits import cross_validation
+from softgauge.evaluation.outcome import Outcome, error_spreads
+from softgauge.evaluation.rounds import Training
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.model.domain import Domain
@@ -38,7 +38,7 @@ class Results:
     @cached_property
     def rows(self) -> np.ndarray:
         """The positions of the held-out rows, in the table's order."""
-        return np.sort(np.concatenate([outcome.round.part.test for outcome in self.outcomes]))
+        return np.sort(np.concatenate([outcome.round.test for outcome in self.outcomes]))
 
     @cached_property
     def held_out(self) -> Dataset:
@@ -112,18 +112,18 @@ class Results:
         return pd.DataFrame({name: np.asarray(values) for name, values in columns.items()})
 
     def _joined(self, parts: list[np.ndarray]) -> np.ndarray:
-        return np.vstack(parts)[np.argsort(np.concatenate([o.round.part.test for o in self.outcomes]))]
+        return np.vstack(parts)[np.argsort(np.concatenate([o.round.test for o in self.outcomes]))]
 
 
 def final_model(results: Results, table: Table) -> Gauge:
     """The winner refitted on all rows. Its interval takes in the held-out errors too."""
     data, winner, (first, *others) = results.data, results.choice.winner, results.outcomes
-    samples = [(results.held_out, results.held_out.y - results.predicted)]
+    samples = [(results.held_out, results.predicted)]
     if others:
-        predictor = tune(data, cross_validation(data), winner).predictor
+        predictor = tune(Training.of(data), winner).predictor
     else:
         predictor = fit(data, winner, first.winner.params)
-        samples.append((first.round.validated, first.round.validated.y - first.winner.out_of_fold))
+        samples.append((first.round.training.validated, first.winner.out_of_fold))
     features = data.features
     is_number = np.array([name not in features.categories for name in features.names])
     domain = Domain.of(data.inputs.X, np.flatnonzero(features.usable.any(axis=0) & is_number))
@@ -132,7 +132,15 @@ def final_model(results: Results, table: Table) -> Gauge:
         headers={name: header for reading in table.readings for name, header in reading.headers.items()},
         hashes=np.unique(data.hashes),
         groups=[] if data.groups is None else sorted(set(data.groups)),
-        rmse=rmse(samples[0][1]),
+        rmse=rmse(results.held_out.y - results.predicted),
+        sites=_sites(data),
         is_simulated=table.is_simulated,
     )
     return Gauge(data.recipe, features, predictor, error_spreads(samples), domain, memory)
+
+
+def _sites(data: Dataset) -> np.ndarray:
+    """Where each group lies, in the order of the groups' names."""
+    if data.groups is None or not data.recipe.position:
+        return np.empty((0, 2))
+    return data.labels[data.recipe.position].groupby(data.groups).mean().to_numpy()

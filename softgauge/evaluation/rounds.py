@@ -1,69 +1,69 @@
-"""A round: one training part, its folds, the rows held out from it, and what came of them."""
+"""A round: a training part with its folds, and the rows held out from it."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from softgauge.evaluation.choice import Choice, choose
+from softgauge.estimators.reduction import Preparation
 from softgauge.evaluation.splits import Part, cross_validation, held_out_parts
-from softgauge.evaluation.tuning import Tuned
 from softgauge.features.dataset import Dataset
-from softgauge.model.errors import ErrorSpread
+from softgauge.schemas.errors import InputError
+from softgauge.search.groups import pick_test_group
 
 
 @dataclass(frozen=True)
-class Round:
-    part: Part
-    training: Dataset
+class Training:
+    """All that tuning may see. `fitted` is the rows that the tuned model learns from.
+
+    Only `--as-published` sets `all_X`, for preparation and PCA, or has rows that steer without being fitted.
+    """
+
+    data: Dataset
     folds: list[Part]
-    held_out: Dataset
+    fitted: Dataset
+    all_X: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, data: Dataset, all_X: np.ndarray | None = None) -> Self:
+        return cls(data, cross_validation(data), data, all_X)
 
     @cached_property
     def validated(self) -> Dataset:
         """The folds' validation rows, end to end."""
-        return self.training[np.concatenate([fold.test for fold in self.folds])]
+        return self.data[np.concatenate([fold.test for fold in self.folds])]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """The choice is made first. Only then are the held-out rows predicted."""
-
-    round: Round
-    tuned: dict[str, Tuned]
-    choice: Choice
-    predictions: dict[str, np.ndarray]
-    low: np.ndarray
-    high: np.ndarray
-
-    @property
-    def winner(self) -> Tuned:
-        return self.tuned[self.choice.winner]
+class Round:
+    training: Training
+    test: np.ndarray
+    held_out: Dataset
 
 
 def plan_rounds(data: Dataset) -> list[Round]:
-    return [round_of(data, part) for part in held_out_parts(data)]
+    recipe, parts = data.recipe, held_out_parts(data)
+    if recipe.is_as_published and recipe.published and recipe.published.steering:
+        return [_searched_round(data, recipe.published.steering)]
+    all_X = data.inputs.X if recipe.is_as_published else None
+    return [Round(Training.of(data[part.train], all_X), part.test, data[part.test]) for part in parts]
 
 
-def round_of(data: Dataset, part: Part) -> Round:
-    training = data[part.train]
-    return Round(part, training, cross_validation(training), data[part.test])
-
-
-def conclude(round: Round, candidates: list[Tuned]) -> Outcome:
-    validated, inputs = round.validated, round.held_out.inputs
-    tuned = {candidate.name: candidate for candidate in candidates}
-    errors = {name: validated.y - candidate.out_of_fold for name, candidate in tuned.items()}
-    choice = choose(errors, validated.groups, validated.recipe)
-    predictions = {name: candidate.predictor.predict(inputs) for name, candidate in tuned.items()}
-    spreads = error_spreads([(validated, errors[choice.winner])])
-    low, high = tuned[choice.winner].predictor.interval(predictions[choice.winner], inputs, spreads)
-    return Outcome(round, tuned, choice, predictions, low, high)
-
-
-def error_spreads(samples: list[tuple[Dataset, np.ndarray]]) -> list[ErrorSpread]:
-    """One spread for each target, from errors on the given rows."""
-    recipe = samples[0][0].recipe
-    errors = np.vstack([errors / rows.inputs.scale for rows, errors in samples])
-    groups = [rows.groups for rows, _ in samples if rows.groups is not None]
-    return [ErrorSpread.of(e, np.concatenate(groups) if groups else None, recipe.coverage) for e in errors.T]
+def _searched_round(data: Dataset, steering: float) -> Round:
+    """A genetic search picks the test group, and a share of that group's rows steers the tuning."""
+    groups, seed = np.asarray(data.groups), data.recipe.seed
+    X = data.inputs.X[:, data.features.columns_for(range(data.y.shape[1]))]
+    scores = Preparation(reduction="scores", variance=0.95).fit_transform(X)
+    trained_on, tested = pick_test_group(scores, data.y / (data.y.std(axis=0) + 1e-12), groups, seed)
+    train = np.flatnonzero(np.isin(groups, trained_on))
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(groups == tested))
+    steer, test = map(np.sort, np.split(rows, [max(1, int(steering * len(rows)))]))
+    if not len(test):
+        raise InputError(
+            "As published, each group needs several rows: some steer the tuning, and the rest test."
+        )
+    fold = Part(np.arange(len(train)), len(train) + np.arange(len(steer)))
+    return Round(
+        Training(data[np.concatenate([train, steer])], [fold], data[train], data.inputs.X), test, data[test]
+    )

@@ -25,6 +25,10 @@ class Part(NamedTuple):
     train: np.ndarray
     test: np.ndarray
 
+    @classmethod
+    def whole(cls, rows: int) -> "Part":
+        return cls(np.arange(rows), np.arange(0))
+
 
 def held_out_parts(data: Dataset) -> list[Part]:
     """One split. Where groups are few, several, so that each group is scored once."""

@@ -1,15 +1,14 @@
 """Tuning one candidate by cross-validation. Held-out rows never come here."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from softgauge.evaluation.catalogue import make_search
 from softgauge.evaluation.fitting import Job, bounds_of, jobs_of
-from softgauge.evaluation.splits import Part
-from softgauge.features.dataset import Dataset
+from softgauge.evaluation.rounds import Training
 from softgauge.model.predictor import Head, Predictor
 from softgauge.schemas.errors import InputError
 from softgauge.search.shortcuts import Params
@@ -35,16 +34,16 @@ class _TunedHead:
     trials: pd.DataFrame
 
 
-def tune(data: Dataset, folds: list[Part], name: str, all_X: np.ndarray | None = None) -> Tuned:
+def tune(training: Training, name: str) -> Tuned:
     started = time.perf_counter()
     try:
-        heads = [_search(job, folds) for job in jobs_of(data, name, all_X)]
+        heads = [_search(job, training) for job in jobs_of(training.data, name, training.all_X)]
     except ValueError as error:
-        if type(error).__name__ != "InvalidParameterError":  # scikit-learn does not export it
+        if type(error).__name__ not in ("SettingError", "InvalidParameterError"):  # scikit-learn's is private
             raise
         raise InputError(f"The candidate '{name}' has a wrong setting. {error}") from None
-    predictor = Predictor([tuned.head for tuned in heads], bounds_of(data.recipe))
-    validated = data.inputs[np.concatenate([fold.test for fold in folds])]
+    predictor = Predictor([tuned.head for tuned in heads], bounds_of(training.data.recipe))
+    validated = training.validated.inputs
     return Tuned(
         name=name,
         predictor=predictor,
@@ -55,11 +54,12 @@ def tune(data: Dataset, folds: list[Part], name: str, all_X: np.ndarray | None =
     )
 
 
-def _search(job: Job, parts: list[Part]) -> _TunedHead:
-    adapters, folds = zip(*map(job.fold, parts), strict=True)
+def _search(job: Job, training: Training) -> _TunedHead:
+    adapters, folds = zip(*map(job.fold, training.folds), strict=True)
     fewest_rows = min(len(fold.y_train) for fold in folds)
     search = make_search(job.candidate, job.seed, fewest_rows).search(folds)
     predictions = [a.restore(p) for a, p in zip(adapters, search.fold_predictions_, strict=True)]
-    names = list(job.data.recipe.targets)
-    trials = search.history_.assign(target=" + ".join(names[at] for at in job.targets))
-    return _TunedHead(job.fit(search.best_params_), search.best_params_, np.vstack(predictions), trials)
+    head = replace(job, data=training.fitted).fit(search.best_params_)
+    return _TunedHead(
+        head, search.best_params_, np.vstack(predictions), search.history_.assign(target=job.title)
+    )

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from softgauge.features.demand import SIZE
+from softgauge.features.derived import derive, history_needed, usable_features
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 
@@ -24,6 +26,9 @@ class Inputs:
     def __getitem__(self, rows: Any) -> "Inputs":
         return Inputs(self.X[rows], self.offset[rows], self.scale[rows])
 
+    def learned(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.offset) / self.scale
+
 
 @dataclass(frozen=True)
 class Features:
@@ -35,9 +40,9 @@ class Features:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, recipe: Recipe) -> Self:
-        names = recipe.inputs
-        usable = np.array([[recipe.is_known(name, target) for name in names] for target in recipe.targets])
-        if not usable.any(axis=1).all():
+        by_name = usable_features(recipe)
+        names, usable = list(by_name), np.array(list(by_name.values())).T
+        if not names or not usable.any(axis=1).all():
             raise InputError("Each target needs at least one input that is known when it is predicted.")
         texts = [name for name in recipe.inputs if recipe.columns[name].type == "text"]
         return cls(names, {name: sorted(frame[name].dropna().unique()) for name in texts}, usable)
@@ -55,7 +60,7 @@ class Features:
         for at, target in enumerate(recipe.targets.values()):
             if target.reference:
                 offset[:, at] = X[:, self.names.index(target.reference)]
-        return Inputs(X, offset, np.ones((rows, 1)))
+        return Inputs(X, offset, X[:, [self.names.index(SIZE)]] if recipe.demand else np.ones((rows, 1)))
 
     def _codes(self, name: str, cells: Any) -> list[float]:
         code_of = {category: code for code, category in enumerate(self.categories[name])}
@@ -75,10 +80,17 @@ class Dataset:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, recipe: Recipe) -> Self:
-        features = Features.of(frame, recipe)
-        inputs = features.encode(dict(frame.items()), recipe, len(frame))
+        """The rows that have their targets, and enough history for the features."""
+        features, values = Features.of(frame, recipe), dict(frame.items())
+        derived, has_history = derive(values, recipe, len(frame))
+        if not has_history.any():
+            raise InputError(f"The history is too short: {history_needed(recipe)}.")
+        inputs = features.encode(values | derived, recipe, len(frame))
         y = frame[list(recipe.targets)].to_numpy()
-        return cls(recipe, features, inputs, y, frame[recipe.labels], row_hashes(frame, recipe))
+        data = cls(recipe, features, inputs, y, frame[recipe.labels], row_hashes(frame, recipe))
+        return (
+            data[np.flatnonzero(has_history & np.isfinite(y).all(axis=1))] if recipe.needs_history else data
+        )
 
     def __len__(self) -> int:
         return len(self.y)
@@ -95,7 +107,7 @@ class Dataset:
     @property
     def learned(self) -> np.ndarray:
         """The targets as models learn them."""
-        return (self.y - self.inputs.offset) / self.inputs.scale
+        return self.inputs.learned(self.y)
 
 
 def row_hashes(frame: pd.DataFrame, recipe: Recipe) -> np.ndarray:

@@ -7,33 +7,59 @@ import numpy as np
 import pandas as pd
 
 _LEVELS = np.linspace(0, 1, 201)
+_SLOPE_DOUBT = 4  # a slope two standard errors from zero is halved
+_LEAST_STRETCH = 0.4
 
 
 @dataclass(frozen=True)
 class ErrorSpread:
-    """For one target, in the units that models learn."""
+    """For one target, in the units that models learn.
 
+    Errors often grow with the prediction. So they are divided by a `stretch`, a straight line between two
+    `levels` of the prediction, and the half-width is the finite-sample conformal quantile of what is left.
+    """
+
+    levels: np.ndarray
+    stretches: np.ndarray
     half_width: float
     quantiles: np.ndarray
     sample_size: float
 
     @classmethod
-    def of(cls, errors: np.ndarray, groups: np.ndarray | None, coverage: float) -> Self:
-        """The half-width is the finite-sample conformal quantile of the absolute errors."""
+    def of(
+        cls, errors: np.ndarray, predicted: np.ndarray, groups: np.ndarray | None, coverage: float
+    ) -> Self:
         weights, size = np.ones(len(errors)), float(len(errors))
         if groups is not None:
             codes = pd.factorize(groups)[0]
             weights, size = 1 / np.bincount(codes)[codes], _effective_size(np.abs(errors), codes)
+        levels = np.quantile(predicted, [0.01, 0.99])
+        stretches = _stretches(np.abs(errors), predicted.clip(*levels), levels, size)
+        even = errors / np.interp(predicted, levels, stretches)
         level = min(1, coverage * (size + 1) / size)
-        half_width = np.quantile(np.abs(errors), level, weights=weights, method="inverted_cdf")
-        return cls(
-            float(half_width), np.quantile(errors, _LEVELS, weights=weights, method="inverted_cdf"), size
-        )
+        half_width = np.quantile(np.abs(even), level, weights=weights, method="inverted_cdf")
+        quantiles = np.quantile(even, _LEVELS, weights=weights, method="inverted_cdf")
+        return cls(levels, stretches, float(half_width), quantiles, size)
 
-    def chance_below(self, margin: np.ndarray) -> np.ndarray:
-        """The chance that the error is under `margin`. A finite sample never gives 0 or 1."""
-        share = np.interp(margin, self.quantiles, _LEVELS)
-        return (share * self.sample_size + 0.5) / (self.sample_size + 1)
+    def reach(self, predicted: np.ndarray) -> np.ndarray:
+        return self.half_width * np.interp(predicted, self.levels, self.stretches)
+
+    def chance_below(self, threshold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """A finite sample never gives 0 or 1."""
+        margin = (threshold - predicted) / np.interp(predicted, self.levels, self.stretches)
+        return (np.interp(margin, self.quantiles, _LEVELS) * self.sample_size + 0.5) / (self.sample_size + 1)
+
+
+def _stretches(
+    sizes: np.ndarray, predicted: np.ndarray, levels: np.ndarray, sample_size: float
+) -> np.ndarray:
+    """The regression of the errors' size on the prediction, at both levels, flattened as far as it is in doubt."""
+    if min(sizes.std(), predicted.std()) < 1e-9 * (1 + np.abs(levels).max()):
+        return np.ones(2)
+    r = np.corrcoef(sizes, predicted)[0, 1]
+    evidence = r**2 * sample_size
+    slope = r * sizes.std() / predicted.std() * evidence / (evidence + _SLOPE_DOUBT)
+    return (1 + slope * (levels - predicted.mean()) / sizes.mean()).clip(_LEAST_STRETCH)
 
 
 def _effective_size(values: np.ndarray, codes: np.ndarray) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from softgauge.features.dataset import UNSEEN, Features, Inputs
+from softgauge.features.lags import lag_name
 from softgauge.model.domain import Domain
 from softgauge.model.errors import ErrorSpread
 from softgauge.model.intake import Intake, Notes, Rows, cells_of
@@ -18,6 +19,7 @@ from softgauge.schemas.recipe import Recipe
 from softgauge.tables.conversion import convert
 
 _PLAIN = FileOptions()
+_TREND_IN_ERRORS = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Memory:
     hashes: np.ndarray
     groups: list[str]
     rmse: np.ndarray
+    sites: np.ndarray
     is_simulated: bool
 
 
@@ -63,9 +66,10 @@ class Gauge:
         """`predict` by columns, for cells that are already under the recipe's names."""
         count = len(next(iter(cells.values())))
         converted = convert(cells, self.intake.columns, layout)
-        inputs = self.features.encode(converted.values, self.recipe, count)
         notes = Notes(count)
-        is_scorable = self.intake.screen(converted, inputs, notes)
+        derived, has_history = self.intake.history(converted, layout, notes)
+        inputs = self.features.encode(converted.values | derived, self.recipe, count)
+        is_scorable = self.intake.screen(converted, inputs, notes) & has_history[:, None]
         rows = np.flatnonzero(is_scorable.any(axis=1))
         predicted = np.full(is_scorable.shape, np.nan)
         in_domain = np.zeros(count, dtype=bool)
@@ -84,9 +88,27 @@ class Gauge:
             if chance := target.chance:
                 limit = chance.threshold
                 threshold = inputs.X[:, self.features.names.index(limit)] if isinstance(limit, str) else limit
-                below = self.spreads[at].chance_below((threshold - predicted[:, at]) / inputs.scale[:, 0])
+                learned = (
+                    inputs.learned(np.reshape(y, (-1, 1)))[:, at] for y in (threshold, predicted[:, at])
+                )
+                below = self.spreads[at].chance_below(*learned)
                 figures[f"{name}_chance_{chance.name}"] = below if chance.above is None else 1 - below
+            if target.trend:
+                figures[f"{name}_trend"] = self._trend(name, predicted[:, at], inputs.X)
         return figures
+
+    def _trend(self, name: str, predicted: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """The latest measurement and the estimate, against the measurements before them."""
+        assert self.recipe.lags
+        falling, rising = self.recipe.targets[name].trend or ("", "")
+        lags = X[
+            :, [self.features.names.index(lag_name(name, k + 1)) for k in range(self.recipe.lags.targets)]
+        ]
+        change = (predicted + lags[:, 0]) / 2 - lags[:, 1 if lags.shape[1] > 1 else 0 :].mean(axis=1)
+        margin = _TREND_IN_ERRORS * self.memory.rmse[list(self.recipe.targets).index(name)]
+        return np.select(
+            [change > margin, change < -margin, np.isfinite(change)], [rising, falling, "steady"], ""
+        )
 
     def _check_domain(
         self, X: np.ndarray, rows: np.ndarray, values: Mapping[str, Any], notes: Notes

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from softgauge.features.dataset import Features, Inputs
-from softgauge.schemas.columns import Column
+from softgauge.features.derived import derive, history_needed
+from softgauge.features.lags import SINCE_LAST
+from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.conversion import Converted
+from softgauge.tables.conversion import Converted, convert
 from softgauge.tables.matching import match_headers, refuse_missing, refuse_repeats
 
 Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
@@ -27,6 +29,9 @@ class Notes:
     def add(self, rows: Iterable[Any], texts: Iterable[str]) -> None:
         for row, text in zip(rows, texts, strict=True):
             self.texts[row] += f"; {text}" if self.texts[row] else text
+
+    def add_to(self, is_meant: np.ndarray, text: str) -> None:
+        self.add(np.flatnonzero(is_meant), [text] * int(is_meant.sum()))
 
 
 def cells_of(rows: Rows) -> dict[str, Any]:
@@ -49,9 +54,16 @@ class Intake:
         self._recipe, self._features = recipe, features
         used = {features.names[at] for at in np.flatnonzero(features.usable.any(axis=0))}
         inputs = {name: recipe.columns[name] for name in recipe.inputs if name in used}
-        labels = {name: recipe.columns[name].model_copy(update={"type": "text"}) for name in recipe.labels}
-        self.columns: dict[str, Column] = labels | inputs
-        self.needed = [name for name, column in inputs.items() if not column.optional]
+        as_given = {name: recipe.columns[name].model_copy(update={"type": "text"}) for name in recipe.labels}
+        position = {name: recipe.columns[name] for name in recipe.position}
+        self.columns: dict[str, Column] = as_given | position | inputs
+        self.needed = [*position, *inputs]
+        if recipe.needs_history:
+            self.columns |= recipe.targets
+            placing = [
+                name for name in recipe.labels if recipe.columns[name].role in ("time", "series", "group")
+            ]
+            self.needed += [*placing, *recipe.targets]
         self._is_given = features.usable & np.isin(features.names, list(inputs))
         ranges = [inputs[name].range if name in inputs else (-np.inf, np.inf) for name in features.names]
         self._low, self._high = np.array(ranges, dtype=float).T
@@ -70,6 +82,38 @@ class Intake:
     def select(self, cells: Mapping[str, Any]) -> dict[str, Any]:
         """The cells that the model reads, under the recipe's names."""
         return {name: cells[header] for name, header in self._cached_match(tuple(cells)).items()}
+
+    def history(self, converted: Converted, layout: FileOptions, notes: Notes) -> tuple[dict, np.ndarray]:
+        """The features from earlier rows, and which rows have enough of them. Impossible values are no history."""
+        recipe, count = self._recipe, len(notes.texts)
+        if not recipe.needs_history:
+            return derive({}, recipe, count)
+        values = dict(converted.values)
+        for name, column in self.columns.items():
+            if column.type == "number":
+                values[name] = np.where(
+                    (values[name] < column.range[0]) | (values[name] > column.range[1]), np.nan, values[name]
+                )
+        is_placed = np.ones(count, dtype=bool)
+        if time := recipe.named("time"):
+            values |= convert({time: values[time]}, recipe.columns, layout).values
+            is_placed = ~pd.isna(values[time])
+            notes.add_to(~is_placed, f"not scored: {time} cannot be read")
+        derived: dict[str, np.ndarray] = {}
+        has_history = np.zeros(count, dtype=bool)
+        if is_placed.any():
+            placed = {name: cells[is_placed] for name, cells in values.items()}
+            derived, has_history[is_placed] = derive(placed, recipe, int(is_placed.sum()))
+        if not has_history.any():
+            raise InputError(f"The history is too short: {history_needed(recipe)}, each with its time.")
+        notes.add_to(is_placed & ~has_history, f"not scored: {history_needed(recipe)}")
+        spread_out = {
+            name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan)
+            for name, cells in derived.items()
+        }
+        if recipe.lags:
+            notes.add_to(has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
+        return spread_out, has_history
 
     def screen(self, converted: Converted, inputs: Inputs, notes: Notes) -> np.ndarray:
         """For each row and target, whether it can be predicted. All that is amiss goes into the notes."""

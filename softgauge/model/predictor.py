@@ -73,5 +73,8 @@ class Predictor:
     def interval(
         self, predicted: np.ndarray, inputs: Inputs, spreads: list[ErrorSpread]
     ) -> tuple[np.ndarray, np.ndarray]:
-        reach = inputs.scale * [spread.half_width for spread in spreads]
+        reach = (
+            inputs.scale
+            * np.array([s.reach(p) for s, p in zip(spreads, inputs.learned(predicted).T, strict=True)]).T
+        )
         return self.bounds.apply(predicted - reach), self.bounds.apply(predicted + reach)

@@ -16,7 +16,17 @@ FORMAT = 1
 
 # Stored models name these types. One that moves or changes its fields needs a new format and a migration.
 TRUSTED = [
+    "collections.OrderedDict",
+    "lightgbm.basic.Booster",
     "numpy.dtype",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.tree._tree.Tree",
+    "softgauge.estimators.boosting.Boosting",
+    "softgauge.estimators.elm.ELMRegressor",
+    "softgauge.estimators.lssvr.LSSVR",
+    "softgauge.estimators.lssvr.SparseRobustLSSVR",
+    "softgauge.estimators.rules.ColumnRule",
+    "softgauge.estimators.rules.SpatialRule",
     "softgauge.estimators.reduction.Preparation",
     "softgauge.estimators.trees.TreeAverage",
     "softgauge.features.dataset.Features",

@@ -1,12 +1,17 @@
 """Charts of how the candidates did."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from softgauge.evaluation.metrics import relative_rmse
 from softgauge.evaluation.results import Results
 from softgauge.evaluation.splits import thinned
 from softgauge.report.canvas import BLUE, GREY, ORANGE, PALE_GREEN, RED, band, canvas, plain, with_unit
+from softgauge.schemas.columns import Target
+from softgauge.schemas.recipe import Recipe
 
 _MOST_POINTS = 1_500
 _MOST_IN_ORDER = 400
@@ -14,7 +19,10 @@ _MOST_IN_ORDER = 400
 
 def fold_by_fold(results: Results) -> go.Figure:
     outcome = results.outcomes[0]
-    y, ends = outcome.round.validated.y, np.cumsum([len(fold.test) for fold in outcome.round.folds])[:-1]
+    y, ends = (
+        outcome.round.training.validated.y,
+        np.cumsum([len(fold.test) for fold in outcome.round.training.folds])[:-1],
+    )
     errors = {name: np.split(y - tuned.out_of_fold, ends) for name, tuned in outcome.tuned.items()}
     lines = [
         go.Scatter(
@@ -72,41 +80,37 @@ class TargetCharts:
     def in_order(self) -> go.Figure:
         """The latest held-out rows, as deviations where the target has a reference."""
         held_out, target, recipe = self.results.held_out, self.target, self.results.data.recipe
-        rows = np.arange(len(held_out))[-_MOST_IN_ORDER:]
+        rows = np.arange(len(held_out))
+        if series := recipe.named("series"):
+            totals = pd.Series(self.measured != 0).groupby(held_out.labels[series].array, sort=False).sum()
+            rows = rows[held_out.labels[series] == totals.idxmax()]
+        title = f"{self.name} in order" + (f", for the busiest {series}, {totals.idxmax()}" if series else "")
+        rows = rows[-_MOST_IN_ORDER:]
         time = recipe.named("time") if recipe.split.kind == "time" else None
         x = held_out.labels[time].iloc[rows] if time else rows + 1
         offset = held_out.inputs.offset[rows, self.at]
         low, high = (edge[rows, self.at] - offset for edge in self.results.interval)
-        traces = [
-            *band(x, low, high, f"{recipe.coverage:.0%} interval"),
-            go.Scatter(
-                x=x, y=self.predicted[rows] - offset, name="predicted", line={"color": BLUE, "width": 1}
-            ),
-            go.Scatter(
-                x=x,
-                y=self.measured[rows] - offset,
-                name="measured",
-                mode="markers",
-                marker={"color": ORANGE, "size": 4},
-            ),
-        ]
-        what = f"deviation from {target.reference}" if target.reference else self.name
-        figure = canvas(
-            f"{self.name} in order", time or "held-out row", with_unit(what, target.unit), traces, wide=True
-        )
+        measured, predicted = self.measured[rows] - offset, self.predicted[rows] - offset
+        figure = run_chart(x, measured, predicted, low, high, recipe, target)
         for tolerance in target.tolerance if target.reference and target.chance else []:
-            name = f"tolerance ±{tolerance:g}"
-            figure.add_hrect(
-                -tolerance,
-                tolerance,
-                fillcolor=PALE_GREEN,
-                line_width=0,
-                layer="below",
-                name=name,
-                showlegend=True,
-            )
-        for limit in target.control_limits or []:
-            figure.add_hline(
-                limit, line={"color": RED, "dash": "dash", "width": 1}, annotation_text="control limit"
-            )
-        return figure
+            style = {"fillcolor": PALE_GREEN, "line_width": 0, "layer": "below", "showlegend": True}
+            figure.add_hrect(-tolerance, tolerance, name=f"tolerance ±{tolerance:g}", **style)
+        what = with_unit(f"deviation from {target.reference}" if target.reference else self.name, target.unit)
+        texts = {"title": title, "xaxis_title": time or "held-out row", "yaxis_title": what}
+        return figure.update_layout({f"{place}_text": plain(text) for place, text in texts.items()})
+
+
+def run_chart(
+    x: Any, measured: Any, predicted: Any, low: Any, high: Any, recipe: Recipe, target: Target
+) -> go.Figure:
+    traces = [
+        *band(x, low, high, f"{recipe.coverage:.0%} interval"),
+        go.Scatter(x=x, y=predicted, name="predicted", mode="lines", line={"color": BLUE, "width": 1.3}),
+        go.Scatter(x=x, y=measured, name="measured", mode="markers", marker={"color": ORANGE, "size": 5}),
+    ]
+    figure = canvas("", "", "", traces, wide=True)
+    for limit in target.control_limits or []:
+        figure.add_hline(
+            limit, line={"color": RED, "dash": "dash", "width": 1}, annotation_text="control limit"
+        )
+    return figure

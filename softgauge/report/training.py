@@ -4,10 +4,12 @@ import pandas as pd
 
 from softgauge.evaluation.importance import selection_losses
 from softgauge.evaluation.results import Results
+from softgauge.evaluation.studies import Study
 from softgauge.report import input_charts, verdict
 from softgauge.report.canvas import with_unit
 from softgauge.report.error_charts import TargetCharts, fold_by_fold
 from softgauge.report.page import Page, Section
+from softgauge.report.study_sections import study_sections, tuning_section
 from softgauge.statistics.diagnosis import Diagnosis
 from softgauge.tables.validation import Table
 
@@ -15,7 +17,12 @@ _MOST_FINDINGS = 50
 
 
 def training_page(
-    table: Table, diagnosis: Diagnosis, results: Results, importance: pd.DataFrame, status: list[str]
+    table: Table,
+    diagnosis: Diagnosis,
+    results: Results,
+    importance: pd.DataFrame,
+    studies: list[Study],
+    status: list[str],
 ) -> Page:
     """`status` says what became of the model."""
     recipe = table.recipe
@@ -26,6 +33,8 @@ def training_page(
         _components(diagnosis),
         _candidates(results, importance),
         *(_target(results, name, importance[name]) for name in recipe.targets),
+        *study_sections(studies),
+        tuning_section(results),
     ]
     warnings = [label for label, applies in labels.items() if applies] + diagnosis.warnings()
     return Page(recipe.title or recipe.name, sections, warnings)

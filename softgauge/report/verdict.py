@@ -69,11 +69,13 @@ def method(results: Results) -> list[str]:
             f"Groups are few, so each was held out once, in {len(results.outcomes)} rounds. The verdict scores "
             f"each round's own winner ({winners}), chosen without the held-out groups."
         )
+    elif first.training.fitted is not first.training.data:
+        split = "A genetic search picked the test group, and some of that group's rows steered the tuning."
     else:
         which = {"time": "The latest", "group": "Whole groups with", "random": "A random"}[recipe.split.kind]
         split = (
             f"{which} {len(first.held_out):,} rows were held out. The winner was chosen by "
-            f"{len(first.folds)}-fold cross-validation on the other {len(first.training):,}."
+            f"{len(first.training.folds)}-fold cross-validation on the other {len(first.training.data):,}."
         )
     caps = {name: row_cap(candidate) or len(results.data) for name, candidate in recipe.candidates.items()}
     sampled = [f"{name} ({cap:,})" for name, cap in caps.items() if cap < len(results.data)]

@@ -1,13 +1,22 @@
 """Ways to get a fold's validation predictions for many settings without fitting each one."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
+from softgauge.estimators.lssvr import (
+    LSSVR,
+    SparseBasis,
+    SparseRobustLSSVR,
+    gaussian_kernel,
+    refuse_non_positive,
+)
 from softgauge.estimators.trees import Forest, grow_trees
+from softgauge.schemas.errors import SettingError
 
 Params = dict[str, Any]
 
@@ -58,7 +67,7 @@ class SharedTrees(Refit):
         if isinstance(split, float):
             split = np.ceil(split * len(self.fold.y_train))
         if trees < 1 or split < 1 or (depth is not None and depth < 1):
-            raise ValueError(f"Forest size, depth and split must be positive, not {dict(params)}.")
+            raise SettingError(f"Forest size, depth and split must be positive, not {dict(params)}.")
         if trees > len(self._leaves):
             self._grow(trees - len(self._leaves))
         if self._cut_at != (limits := (depth or np.inf, split)):
@@ -91,10 +100,59 @@ class SharedTrees(Refit):
         return stops
 
 
+class SharedEigenvectors(Refit):
+    """With K = QΛQᵀ, the inverse of K + I/C is Q(Λ + 1/C)⁻¹Qᵀ: one decomposition serves every C."""
+
+    free = ("C",)
+
+    @cached_property
+    def _rotated(self) -> tuple[np.ndarray, ...]:
+        X, y, X_valid, _ = (np.asarray(part, dtype=float) for part in self.fold)
+        refuse_non_positive(sigma=self.estimator.sigma)
+        eigenvalues, Q = np.linalg.eigh(gaussian_kernel(X, X, self.estimator.sigma))
+        return (
+            eigenvalues.clip(0),
+            y @ Q,
+            Q.sum(axis=0),
+            gaussian_kernel(X_valid, X, self.estimator.sigma) @ Q,
+        )
+
+    def predict(self, params: Mapping[str, Any]) -> np.ndarray:
+        eigenvalues, y, ones, kernel = self._rotated
+        refuse_non_positive(C=(C := params.get("C", self.estimator.C)))
+        inverse = 1 / (eigenvalues + 1 / C)
+        intercept = (ones * inverse) @ y / ((ones * inverse) @ ones)
+        return kernel @ (inverse * (y - intercept * ones)) + intercept
+
+
+class SharedBasis(Refit):
+    """The sparse basis depends on σ alone, so only the reweighting is done again for another C."""
+
+    free = ("C",)
+
+    @cached_property
+    def _basis(self) -> tuple[SparseBasis, np.ndarray]:
+        X, X_valid, model = (
+            np.asarray(self.fold.X_train, float),
+            np.asarray(self.fold.X_valid, float),
+            self.estimator,
+        )
+        basis = SparseBasis(X, model.sigma, model.tol, model.max_basis)
+        return basis, gaussian_kernel(X_valid, X[basis.support], model.sigma)
+
+    def predict(self, params: Mapping[str, Any]) -> np.ndarray:
+        (basis, kernel), model = self._basis, self.estimator
+        coefficients, intercept, _ = basis.solve(
+            self.fold.y_train, params.get("C", model.C), model.k0, model.k1
+        )
+        return kernel @ coefficients + intercept
+
+
 def shortcut_for(estimator: Any, fold: Fold, tuned: set[str]) -> type[Refit]:
     if isinstance(estimator, Forest) and _can_share_trees(estimator, fold, tuned):
         return SharedTrees
-    return Refit
+    by_type: dict[type, type[Refit]] = {LSSVR: SharedEigenvectors, SparseRobustLSSVR: SharedBasis}
+    return by_type.get(type(estimator), Refit) if "C" in tuned else Refit
 
 
 def _can_share_trees(forest: Forest, fold: Fold, tuned: set[str]) -> bool:

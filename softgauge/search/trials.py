@@ -60,7 +60,8 @@ class Trials:
     def unbiased_predictions(self) -> list[np.ndarray]:
         """Each fold's predictions by the setting that did best on the other folds."""
         scores = np.nan_to_num(self.scores, nan=-1e300)
-        folds = range(len(self.folds))
+        if len(folds := range(len(self.folds))) == 1:
+            return self.predictions[scores.argmax()]
         return [self.predictions[np.delete(scores, k, axis=1).sum(axis=1).argmax()][k] for k in folds]
 
     def _shortcut(self, fold: int, params: Params) -> Refit:

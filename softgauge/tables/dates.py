@@ -31,11 +31,18 @@ _TOWARDS_ISO = {
     r"^(\d{1,2})[-/.](\d{4})$": r"\2-\1-01",
     rf"(?i)^({_MONTH})[-/ ']?(\d{{2}}|\d{{4}})$": r"1 \1 \2",
 }
-_EXCEL_DAYS = (10_000, 80_000)  # 1927 to 2119
+_EXCEL_DAYS = (25_569, 73_051)  # 1970 to 2100
 
 
 def looks_like_date(text: str) -> bool:
     return bool(_LOOKS_LIKE_A_DATE.fullmatch(text.strip()))
+
+
+def counts_steps(cells: pd.Series) -> bool:
+    """Whether a time column holds plain numbers, such as 1, 2, 3, that spell no dates."""
+    sample = cells.dropna().head(50).astype("str")
+    is_plain = pd.to_numeric(sample.str.replace(",", "."), errors="coerce").notna().all()
+    return bool(len(sample) and is_plain and np.isnat(parse_dates(sample)[0]).any())
 
 
 def parse_dates(cells: Any, order: DateOrder | None = None) -> tuple[np.ndarray, DateOrder | None]:

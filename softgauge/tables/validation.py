@@ -1,7 +1,7 @@
 """Holding a file to its recipe: every fault at once, under the file's own row numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.schemas.table import table_schema
 from softgauge.tables.conversion import Unread, as_text, convert
+from softgauge.tables.dates import counts_steps
 from softgauge.tables.header import means_no_value
 from softgauge.tables.inference import infer_column
 from softgauge.tables.matching import match_headers, refuse_missing
@@ -41,6 +42,15 @@ class Reading:
     @cached_property
     def digest(self) -> str:
         return file_digest(self.path)
+
+    def rejecting(self, rows: pd.DataFrame, column: str, problem: str) -> "Reading":
+        """With more rows rejected, for a fault that shows only beside another file."""
+        findings = pd.concat(
+            [self.findings, _finding(rows.index, column, as_text(rows[column]), problem, True)]
+        )
+        cells = rows.rename(columns=self.headers).rename_axis("row in file").reset_index()
+        rejected = pd.concat([self.rejected, cells.assign(**{"rejected because": f"{column}: {problem}"})])
+        return replace(self, findings=findings.sort_values("row", kind="stable"), rejected=rejected)
 
     def sentences(self) -> list[str]:
         options = self.layout.model_dump(exclude_none=True).items()
@@ -83,7 +93,10 @@ def validate(source: Source, recipe: Recipe) -> Table:
     refuse_missing(needed, headers, source.headers, source.path.name)
     others = _other_inputs(source, cells, headers) if recipe.other_columns == "input" else {}
     headers |= {name: name for name in others}
-    recipe = narrowed(recipe, {n: c for n, c in (recipe.columns | others).items() if n in headers})
+    columns = {name: column for name, column in (recipe.columns | others).items() if name in headers}
+    if (time := recipe.named("time")) in columns and counts_steps(cells[headers[time]]):
+        columns[time] = columns[time].model_copy(update={"type": "number"})
+    recipe = recipe.with_columns(columns)
 
     converted = convert({n: cells[headers[n]] for n in recipe.declared}, recipe.declared, source.layout)
     frame = pd.DataFrame(converted.values, index=cells.index, copy=False)
@@ -97,13 +110,6 @@ def validate(source: Source, recipe: Recipe) -> Table:
     is_simulated = "origin" in cells and str(cells["origin"].iloc[0]).strip() == "simulated"
     reading = Reading(source.path, layout, headers, len(cells), findings, rejected, is_simulated)
     return Table(recipe, frame.drop(reasons.index) if len(reasons) else frame, [reading])
-
-
-def narrowed(recipe: Recipe, columns: Mapping[str, Column]) -> Recipe:
-    """The recipe with just these columns, and the checks that they allow."""
-    there = columns.keys() | recipe.targets.keys()
-    checks = [c.text for c in recipe.comparisons if {c.smaller, c.larger} <= there]
-    return recipe.changed(columns=dict(columns), checks=checks)
 
 
 def refuse_mostly_bad(reading: Reading, recipe: Recipe, saved: Path) -> None:

@@ -1,0 +1,1 @@
+"""What users act on: maps, stock levels and trends. Each works for any recipe that has the columns."""

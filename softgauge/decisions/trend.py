@@ -1,0 +1,58 @@
+"""The operator's chart: measurements, the estimate with its band, the control limits, and the direction."""
+
+import numpy as np
+import pandas as pd
+
+from softgauge.features.loading import in_time_order
+from softgauge.model.batch import typed_rows
+from softgauge.model.gauge import Gauge
+from softgauge.report.canvas import plain, with_unit
+from softgauge.report.error_charts import run_chart
+from softgauge.report.page import Page, Section
+from softgauge.report.verdict import SIMULATED
+from softgauge.report.wording import figure_text
+from softgauge.schemas.errors import InputError
+from softgauge.tables.source import Files
+
+_LATEST_ROWS = 150
+
+
+def trend_page(gauge: Gauge, files: Files) -> Page:
+    recipe = gauge.recipe
+    if not recipe.lags:
+        raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
+    rows = in_time_order(typed_rows(gauge, files)[0], recipe)
+    answers, series = gauge.predict(rows), recipe.named("series") or recipe.named("group")
+    sections = [
+        _section(gauge, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])
+        for key, index in (rows.groupby(series).groups if series else {"": rows.index}).items()
+        for name in recipe.targets
+    ]
+    return Page(
+        f"{recipe.title or recipe.name}: trend", sections, [SIMULATED] if gauge.memory.is_simulated else []
+    )
+
+
+def _section(gauge: Gauge, name: str, title: str, rows: pd.DataFrame, answers: pd.DataFrame) -> Section:
+    recipe, target, time = gauge.recipe, gauge.recipe.targets[name], gauge.recipe.named("time")
+    latest, when = answers.iloc[-1], f"At {rows[time].iloc[-1]}" if time else "In the last row"
+    estimate, low, high = (latest[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
+    sentences = [f"{when} there is no estimate."]
+    if np.isfinite(estimate):
+        span = f"{recipe.coverage:.0%} interval {figure_text(low)} to {figure_text(high)}"
+        direction = f", {latest[f'{name}_trend']}" if latest.get(f"{name}_trend") else ""
+        sentences = [f"{when} the estimate is {figure_text(estimate)} {target.unit} ({span}){direction}."]
+        if limits := target.control_limits:
+            side = "below" if estimate < limits[0] else "above" if estimate > limits[1] else "within"
+            sentences.append(
+                f"That is {side} the control limits, {limits[0]:g} to {limits[1]:g} {target.unit}."
+            )
+    sentences += [f"Note: {latest['note']}."] if latest["note"] else []
+    start = rows.index[rows[name].notna() | rows[name].isna().all()][-_LATEST_ROWS:][0]
+    rows, answers = rows.loc[start:], answers.loc[start:]
+    predicted, lows, highs = (answers[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
+    figure = run_chart(rows[time] if time else rows.index, rows[name], predicted, lows, highs, recipe, target)
+    figure.update_layout(
+        xaxis_title_text=plain(time or "row"), yaxis_title_text=plain(with_unit(name, target.unit))
+    )
+    return Section(title, sentences, figures=[figure])

@@ -1,0 +1,1 @@
+"""Drafting a recipe from a table."""
