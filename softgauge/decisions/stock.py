@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, gammaincinv, logit, ndtri
 
 from softgauge.estimators.boosting import Boosting
 from softgauge.features.demand import MIN_HISTORY, PATTERN, SIZE, history
@@ -14,6 +14,7 @@ _SIZE_WEIGHT = 0.75  # large parts dominate the cost, but alone they are too few
 _MOST_EXAMPLES = 150_000
 _FEWEST_TO_CALIBRATE = 100
 _SURETY = 0.95
+_OWN_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,21 @@ class StockPlanner:
             random_splits=True,
         ).fit(X, self._following(series, month, window[series]) / unit, weights / weights.mean())
         X, unit = self._features(everyone, np.full(len(window), origin), window)
-        return np.round(model.predict(X).clip(0) * unit * lead_times / window)
+        learned = model.predict(X).clip(0) * unit * lead_times / window
+        return np.round(
+            (1 - _OWN_SHARE) * learned + _OWN_SHARE * self._from_own_moments(origin, lead_times, level)
+        )
+
+    def _from_own_moments(self, origin: int, lead_times: np.ndarray, level: float) -> np.ndarray:
+        """A gamma quantile from each series' own mean and variance: a second opinion, that errs differently."""
+        past = {name: grid[:, origin] for name, grid in self._history.items()}
+        mean = (past["demand, half-life 24"] + past["demand, half-life 96"]) / 2 + 1e-9
+        variance = (
+            past["order size spread"] ** 2 * past["orders, half-life 96"] - past["demand, half-life 96"] ** 2
+        )
+        doubt = 1 + lead_times / past["months known"].clip(1)  # the mean is itself an estimate
+        scale = np.maximum(variance / mean, 1 / past[SIZE]) * doubt
+        return past[SIZE] * scale * gammaincinv(mean * lead_times / scale, level)
 
     def _features(
         self, series: np.ndarray, month: np.ndarray, window: np.ndarray

@@ -1,37 +1,71 @@
 """scikit-learn's trees without the cost of going through a forest for each of them."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from sklearn import config_context
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
-from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.tree._criterion import MSE
+from sklearn.tree._splitter import BestSplitter, RandomSplitter
+from sklearn.tree._tree import NODE_DTYPE, DepthFirstTreeBuilder, Tree
 
 Forest: TypeAlias = RandomForestRegressor | ExtraTreesRegressor
 
 
-def grow_trees(forest: Forest, X: np.ndarray, y: np.ndarray) -> Iterator[Tree]:
-    """Trees without end, drawn as an unfitted `forest` would draw them, though from another random stream."""
-    X, y = np.asfortranarray(X, dtype=np.float32), np.ascontiguousarray(y, dtype=np.float64)
+def grow_trees(
+    forest: Forest, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+) -> Iterator[Tree]:
+    """Trees without end, drawn as an unfitted `forest` would draw them, though from another random stream.
+
+    On a few hundred rows a tree's `fit` spends longer on checks than on growing, and holds the interpreter's
+    lock meanwhile. So the settings are checked once, and scikit-learn's builder is then called directly.
+    """
+    X, y = (
+        np.asfortranarray(X, dtype=np.float32),
+        np.array(y, dtype=np.float64, order="C").reshape(len(X), -1),
+    )
     random = np.random.RandomState(forest.random_state)
-    settings = {name: getattr(forest, name) for name in forest.estimator_params} | {"random_state": random}
-    grower = type(forest.estimator)(**settings)
-    for grown in count():
-        weights = None
-        if forest.bootstrap:
-            weights = np.bincount(random.randint(len(X), size=len(X)), minlength=len(X)).astype(np.float64)
-        with config_context(skip_parameter_validation=grown > 0, assume_finite=True):
-            grower.fit(X, y, sample_weight=weights, check_input=False)
-        yield grower.tree_
+    settings = {name: getattr(forest, name) for name in forest.estimator_params}
+    checked = type(forest.estimator)(**settings).fit(X[:1], y[:1], check_input=False)
+    leaf, split = (
+        int(np.ceil(size * len(X))) if isinstance(size, float) else size
+        for size in (forest.min_samples_leaf, forest.min_samples_split)
+    )
+    kind = RandomSplitter if isinstance(forest, ExtraTreesRegressor) else BestSplitter
+    splitter = kind(MSE(y.shape[1], len(X)), checked.max_features_, leaf, 0.0, random, None)
+    builder = DepthFirstTreeBuilder(splitter, split, leaf, 0.0, forest.max_depth or len(X), 0.0)
+    while True:
+        drawn = np.bincount(random.randint(len(X), size=len(X)), minlength=len(X)) if forest.bootstrap else 1
+        tree = Tree(X.shape[1], np.ones(y.shape[1], dtype=np.intp), y.shape[1])
+        builder.build(tree, X, y, drawn * (np.ones(len(X)) if weights is None else weights), None)
+        yield tree
+
+
+def is_plain(forest: Forest) -> bool:
+    """Whether `grow_trees` honours all of a forest's settings."""
+    unusual = [
+        "max_leaf_nodes",
+        "ccp_alpha",
+        "max_samples",
+        "monotonic_cst",
+        "min_impurity_decrease",
+        "min_weight_fraction_leaf",
+    ]
+    return forest.criterion == "squared_error" and not any(np.any(getattr(forest, name)) for name in unusual)
 
 
 class TreeAverage:
     """The mean of some trees: a forest's prediction, several times faster for one row and to store."""
 
-    def __init__(self, trees: Sequence[Tree]) -> None:
+    def __init__(self, trees: Iterable[Tree]) -> None:
         self.trees = list(trees)
+
+    @classmethod
+    def grown(cls, forest: Forest, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        if is_plain(forest):
+            return cls(islice(grow_trees(forest, X, y, weights), forest.n_estimators))
+        return cls(tree.tree_ for tree in forest.fit(X, y, weights).estimators_)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         X = np.ascontiguousarray(X, dtype=np.float32)

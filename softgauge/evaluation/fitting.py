@@ -68,10 +68,9 @@ class Job:
     def fit(self, params: Params) -> Head:
         adapter, fold = self.fold(Part.whole(len(self.data)))
         estimator = make_estimator(self.candidate, self.seed).set_params(**params)
-        estimator.fit(fold.X_train, fold.y_train)
         if isinstance(estimator, Forest):
-            estimator = TreeAverage([tree.tree_ for tree in estimator.estimators_])
-        return Head(self.targets, adapter, estimator)
+            return Head(self.targets, adapter, TreeAverage.grown(estimator, fold.X_train, fold.y_train))
+        return Head(self.targets, adapter, estimator.fit(fold.X_train, fold.y_train))
 
     def _adapter(self, X: np.ndarray, y: np.ndarray) -> Adapter:
         candidate, features, recipe = self.candidate, self.data.features, self.data.recipe

@@ -15,7 +15,7 @@ from softgauge.estimators.lssvr import (
     gaussian_kernel,
     refuse_non_positive,
 )
-from softgauge.estimators.trees import Forest, grow_trees
+from softgauge.estimators.trees import Forest, grow_trees, is_plain
 from softgauge.schemas.errors import SettingError
 
 Params = dict[str, Any]
@@ -76,18 +76,23 @@ class SharedTrees(Refit):
         return values[self._cut[:trees]].mean(axis=0)
 
     def _grow(self, more: int) -> None:
-        parts, leaves = [self._nodes] if self._nodes else [], [self._leaves]
-        start = len(self._nodes[0]) if self._nodes else 0
-        for tree in islice(self._growing, more):
-            inner = np.flatnonzero(tree.children_left >= 0)
-            parent = np.zeros(tree.node_count, dtype=np.intp)
-            parent[tree.children_left[inner]] = parent[tree.children_right[inner]] = inner
-            depth = tree.compute_node_depths() - 1
-            parts.append([tree.value[:, :, 0], parent + start, depth, tree.n_node_samples[parent]])
-            leaves.append(tree.apply(self._X_valid)[None] + start)
-            start += tree.node_count
-        self._nodes = [np.concatenate(field) for field in zip(*parts, strict=True)]
-        self._leaves, self._cut_at = np.concatenate(leaves), None
+        trees = list(islice(self._growing, more))
+        sizes = [tree.node_count for tree in trees]
+        starts, known = np.cumsum([0, *sizes[:-1]]), len(self._nodes[0]) if self._nodes else 0
+        values, left, right, samples = (
+            np.concatenate([getattr(tree, field) for tree in trees])
+            for field in ("value", "children_left", "children_right", "n_node_samples")
+        )
+        start, inner = np.repeat(starts, sizes), np.flatnonzero(left >= 0)
+        parent = start.copy()  # a root is its own parent
+        parent[(start + left)[inner]] = parent[(start + right)[inner]] = inner
+        depth = np.concatenate([tree.compute_node_depths() for tree in trees]) - 1
+        grown = [values[:, :, 0], parent + known, depth.astype(np.int16), samples[parent].astype(np.int32)]
+        self._nodes = (
+            [np.concatenate(pair) for pair in zip(self._nodes, grown, strict=True)] if known else grown
+        )
+        leaves = np.array([tree.apply(self._X_valid) for tree in trees]) + (starts + known)[:, None]
+        self._leaves, self._cut_at = np.concatenate([self._leaves, leaves]), None
 
     def _cut_back(self, max_depth: float, min_split: float) -> np.ndarray:
         """The node at which each validation row now stops in each tree."""
@@ -156,11 +161,7 @@ def shortcut_for(estimator: Any, fold: Fold, tuned: set[str]) -> type[Refit]:
 
 
 def _can_share_trees(forest: Forest, fold: Fold, tuned: set[str]) -> bool:
-    """Pruning and best-first growth look at the whole tree, and gaps need scikit-learn's own checks."""
-    entangled = {"max_leaf_nodes", "ccp_alpha", "max_samples", "monotonic_cst"}
-    is_plain = not entangled & tuned and not any(getattr(forest, name) for name in entangled)
-    return (
-        is_plain
-        and np.isfinite(np.asarray(fold.X_train, float)).all()
-        and np.isfinite(np.asarray(fold.X_valid, float)).all()
-    )
+    """Gaps need scikit-learn's own handling."""
+    has_gaps = not all(np.isfinite(np.asarray(X, dtype=float)).all() for X in (fold.X_train, fold.X_valid))
+    known = {*SharedTrees.free, "max_features", "min_samples_leaf", "bootstrap", "random_state"}
+    return is_plain(forest) and tuned <= known and not has_gaps
