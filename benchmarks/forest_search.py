@@ -4,7 +4,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV
 
-from benchmarks.measure import markdown, rmse, timed
+from benchmarks.measure import Setting, markdown, rmse, timed
 from softgauge import ForestSearchCV
 
 ROWS = 618
@@ -21,7 +21,7 @@ included, on 618 × 8 simulated rows (Friedman 1). Each pick is scored on 3,000 
 """
 
 
-def run() -> str:
+def run(setting: Setting) -> str:
     rows = []
     for seed, threads in enumerate((1, 2, 2)):
         X, y = make_friedman1(ROWS + 3000, 8, noise=1, random_state=seed)

@@ -1,11 +1,12 @@
 """Timing calls and commands, and writing results down."""
 
+import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -75,3 +76,30 @@ def markdown(rows: list[dict[str, Any]] | pd.DataFrame) -> str:
     table = pd.DataFrame(rows)
     lines = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
     return "\n".join(f"| {' | '.join(map(cell, line))} |" for line in lines)
+
+
+@contextmanager
+def peer(python: Path, **request: Any) -> Iterator[tuple[Iterator[Any], Callable[[Any], None]]]:
+    """A job of peers.py: its answers, and a function that replies to it."""
+    script, pipe = Path(__file__).with_name("peers.py"), subprocess.PIPE
+    with subprocess.Popen([python, "-W", "ignore", script], stdin=pipe, stdout=pipe, text=True) as process:
+
+        def reply(message: Any) -> None:
+            print(json.dumps(message), file=process.stdin, flush=True)
+
+        reply(request)
+        yield map(json.loads, process.stdout), reply
+    if process.returncode:
+        raise RuntimeError(f"The peers' job '{request['job']}' failed.")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The folder of real tables, the peers' interpreter, and a scratch folder."""
+
+    data: Path
+    peers: Path
+    scratch: Path
+
+    def run(self, *arguments: object) -> Cost:
+        return command(self.scratch / "home", *arguments)

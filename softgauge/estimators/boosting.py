@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softgauge.schemas.errors import SettingError
 
 
 class Boosting(RegressorMixin, BaseEstimator):
-    """Single-threaded, so that results do not depend on the machine, and with little overhead for one row."""
+    """Single-threaded, so that results do not depend on the machine."""
 
     def __init__(
         self,
@@ -35,9 +36,10 @@ class Boosting(RegressorMixin, BaseEstimator):
         self.random_splits = random_splits
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+    def fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Self:
         import lightgbm  # slow to import, and most stored models do without it
 
+        X, y = validate_data(self, X, y, y_numeric=True)
         settings: dict[str, Any] = {
             "objective": self.loss if y.any() else "l2",  # the Poisson loss refuses a table of zeros
             "alpha": self.quantile,
@@ -56,11 +58,12 @@ class Boosting(RegressorMixin, BaseEstimator):
         }
         try:
             self.booster_ = lightgbm.train(
-                settings, lightgbm.Dataset(X, y, weight=sample_weight), self.n_estimators
+                settings, lightgbm.Dataset(X, y, weight=weights), self.n_estimators
             )
         except lightgbm.basic.LightGBMError as error:
             raise SettingError(str(error).strip()) from None
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return np.asarray(self.booster_.predict(X, num_threads=1))
+        check_is_fitted(self)
+        return np.asarray(self.booster_.predict(validate_data(self, X, reset=False), num_threads=1))

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -36,9 +37,15 @@ class Search(MetaEstimatorMixin, RegressorMixin, BaseEstimator, ABC):
         """Run trials. Give the chosen one's number, and the history with a column `trial`."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        # Text and gaps are for the estimator to accept or refuse.
+        tags, is_pipeline = get_tags(self.estimator), isinstance(self.estimator, Pipeline)
         checked, y = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, dtype=None, ensure_all_finite=False
+            self,
+            X,
+            y,
+            y_numeric=True,
+            multi_output=tags.target_tags.multi_output,
+            dtype=None if is_pipeline else "numeric",  # its first steps may see to text and gaps
+            ensure_all_finite=not (is_pipeline or tags.input_tags.allow_nan),
         )
         rows = X.iloc if isinstance(X, pd.DataFrame) else checked
         splits = check_cv(self.cv).split(checked, y, groups)

@@ -1,7 +1,6 @@
 """Ways to get a fold's validation predictions for many settings without fitting each one."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
@@ -110,8 +109,9 @@ class SharedEigenvectors(Refit):
 
     free = ("C",)
 
-    @cached_property
-    def _rotated(self) -> tuple[np.ndarray, ...]:
+    _rotated: tuple[np.ndarray, ...] = ()
+
+    def _rotate(self) -> tuple[np.ndarray, ...]:
         X, y, X_valid, _ = (np.asarray(part, dtype=float) for part in self.fold)
         refuse_non_positive(sigma=self.estimator.sigma)
         eigenvalues, Q = np.linalg.eigh(gaussian_kernel(X, X, self.estimator.sigma))
@@ -123,7 +123,7 @@ class SharedEigenvectors(Refit):
         )
 
     def predict(self, params: Mapping[str, Any]) -> np.ndarray:
-        eigenvalues, y, ones, kernel = self._rotated
+        eigenvalues, y, ones, kernel = self._rotated = self._rotated or self._rotate()
         refuse_non_positive(C=(C := params.get("C", self.estimator.C)))
         inverse = 1 / (eigenvalues + 1 / C)
         intercept = (ones * inverse) @ y / ((ones * inverse) @ ones)
@@ -135,8 +135,9 @@ class SharedBasis(Refit):
 
     free = ("C",)
 
-    @cached_property
-    def _basis(self) -> tuple[SparseBasis, np.ndarray]:
+    _basis: tuple[SparseBasis, np.ndarray] | None = None
+
+    def _find_basis(self) -> tuple[SparseBasis, np.ndarray]:
         X, X_valid, model = (
             np.asarray(self.fold.X_train, float),
             np.asarray(self.fold.X_valid, float),
@@ -146,7 +147,8 @@ class SharedBasis(Refit):
         return basis, gaussian_kernel(X_valid, X[basis.support], model.sigma)
 
     def predict(self, params: Mapping[str, Any]) -> np.ndarray:
-        (basis, kernel), model = self._basis, self.estimator
+        basis, kernel = self._basis = self._basis or self._find_basis()
+        model = self.estimator
         coefficients, intercept, _ = basis.solve(
             self.fold.y_train, params.get("C", model.C), model.k0, model.k1
         )
