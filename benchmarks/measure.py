@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
+import softgauge
+
 SOFTGAUGE = [sys.executable, "-m", "softgauge"]
 
 
@@ -82,7 +84,9 @@ def markdown(rows: list[dict[str, Any]] | pd.DataFrame) -> str:
 def peer(python: Path, **request: Any) -> Iterator[tuple[Iterator[Any], Callable[[Any], None]]]:
     """A job of peers.py: its answers, and a function that replies to it."""
     script, pipe = Path(__file__).with_name("peers.py"), subprocess.PIPE
-    with subprocess.Popen([python, "-W", "ignore", script], stdin=pipe, stdout=pipe, text=True) as process:
+    with subprocess.Popen(
+        [python, "-P", "-W", "ignore", script], stdin=pipe, stdout=pipe, text=True
+    ) as process:
 
         def reply(message: Any) -> None:
             print(json.dumps(message), file=process.stdin, flush=True)
@@ -103,3 +107,12 @@ class Setting:
 
     def run(self, *arguments: object) -> Cost:
         return command(self.scratch / "home", *arguments)
+
+
+def champion(setting: Setting, name: str) -> Any:
+    os.environ["SOFTGAUGE_HOME"] = str(setting.scratch / "home")
+    return softgauge.load_model(name)
+
+
+def median_milliseconds(call: Callable[..., Any], *arguments: Any) -> float:
+    return 1000 * float(np.median([timed(call, *arguments)[0] for _ in range(300)]))

@@ -27,6 +27,7 @@ _MODULE_OF = {
     "ForestSearchCV": "search.grid",
     "GAPSOSearchCV": "search.gapso",
     "NSGA2SearchCV": "search.nsga2",
+    "AutoRegressor": "estimators.auto.blend",
     "LSSVR": "estimators.lssvr",
     "SparseRobustLSSVR": "estimators.lssvr",
     "ELMRegressor": "estimators.elm",

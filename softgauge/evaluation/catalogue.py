@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
+from softgauge.estimators.auto.blend import AutoRegressor
 from softgauge.estimators.boosting import Boosting
 from softgauge.estimators.elm import ELMRegressor
 from softgauge.estimators.lssvr import LSSVR, SparseRobustLSSVR
@@ -36,6 +37,7 @@ MODELS = {
     "mean": Kind(DummyRegressor),
     "spatial": Kind(SpatialRule),
     **dict.fromkeys(["previous", *RULES], Kind(ColumnRule)),
+    "auto": Kind(AutoRegressor, 200_000),
     "linear": Kind(partial(RidgeCV, alphas=np.logspace(-3, 5, 25)), 200_000),
     "forest": Kind(RandomForestRegressor, 10_000),
     "svr": Kind(SVR, 2_000),

@@ -25,15 +25,21 @@ class Choice:
 def choose(errors: Mapping[str, np.ndarray], groups: np.ndarray | None, recipe: Recipe) -> Choice:
     """The best of many models beats the baseline by luck half the time, so it must do so clearly.
 
-    Ties go to the candidate that the recipe lists first.
+    For the same reason, a single model must beat the blend clearly. Ties go to the one listed first.
     """
     naive = [name for name in errors if recipe.candidates[name].is_naive]
     baseline = min(naive, key=lambda name: round(relative_rmse(errors[name], errors[naive[0]]), 9))
     relative = {name: round(relative_rmse(errors[name], errors[baseline]), 9) for name in errors}
     ranked = sorted((name for name in errors if name not in naive), key=relative.__getitem__)
-    if ranked and is_clearly_better(errors[ranked[0]], errors[baseline], groups):
-        return Choice(ranked[0], baseline, relative)
-    return Choice(baseline, baseline, relative)
+    blend = next((name for name in ranked if recipe.candidates[name].model == "auto"), None)
+    if blend and not is_clearly_better(errors[ranked[0]], errors[blend], groups):
+        ranked = [blend, ranked[0]]
+    else:
+        ranked = ranked[:1]
+    winner = next(
+        (name for name in ranked if is_clearly_better(errors[name], errors[baseline], groups)), baseline
+    )
+    return Choice(winner, baseline, relative)
 
 
 def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softgauge.estimators.auto.blend import AutoRegressor
 from softgauge.estimators.reduction import Preparation
 from softgauge.estimators.trees import Forest, TreeAverage
 from softgauge.evaluation.catalogue import make_estimator, row_cap
@@ -70,7 +71,10 @@ class Job:
         estimator = make_estimator(self.candidate, self.seed).set_params(**params)
         if isinstance(estimator, Forest):
             return Head(self.targets, adapter, TreeAverage.grown(estimator, fold.X_train, fold.y_train))
-        return Head(self.targets, adapter, estimator.fit(fold.X_train, fold.y_train))
+        estimator.fit(fold.X_train, fold.y_train)
+        return Head(
+            self.targets, adapter, estimator.blend_ if isinstance(estimator, AutoRegressor) else estimator
+        )
 
     def _adapter(self, X: np.ndarray, y: np.ndarray) -> Adapter:
         candidate, features, recipe = self.candidate, self.data.features, self.data.recipe

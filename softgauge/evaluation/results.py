@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from softgauge.evaluation.choice import Choice, choose
-from softgauge.evaluation.fitting import fit
 from softgauge.evaluation.metrics import Scores, relative_rmse, rmse, score
 from softgauge.evaluation.outcome import Outcome, error_spreads
 from softgauge.evaluation.rounds import Training
@@ -116,14 +115,12 @@ class Results:
 
 
 def final_model(results: Results, table: Table) -> Gauge:
-    """The winner refitted on all rows. Its interval takes in the held-out errors too."""
+    """The winner, tuned and fitted again on all rows. Its interval takes in the held-out errors too."""
     data, winner, (first, *others) = results.data, results.choice.winner, results.outcomes
     samples = [(results.held_out, results.predicted)]
-    if others:
-        predictor = tune(Training.of(data), winner).predictor
-    else:
-        predictor = fit(data, winner, first.winner.params)
+    if not others:
         samples.append((first.round.training.validated, first.winner.out_of_fold))
+    predictor = tune(Training.of(data), winner).predictor
     features = data.features
     is_number = np.array([name not in features.categories for name in features.names])
     domain = Domain.of(data.inputs.X, np.flatnonzero(features.usable.any(axis=0) & is_number))

@@ -1,17 +1,18 @@
 """Tuning one candidate by cross-validation. Held-out rows never come here."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from softgauge.evaluation.catalogue import make_search
+from softgauge.evaluation.catalogue import make_estimator, make_search
 from softgauge.evaluation.fitting import Job, bounds_of, jobs_of
 from softgauge.evaluation.rounds import Training
 from softgauge.model.predictor import Head, Predictor
 from softgauge.schemas.errors import InputError
-from softgauge.search.shortcuts import Params
+from softgauge.search.shortcuts import Fold, Params
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,22 @@ def tune(training: Training, name: str) -> Tuned:
 
 def _search(job: Job, training: Training) -> _TunedHead:
     adapters, folds = zip(*map(job.fold, training.folds), strict=True)
-    fewest_rows = min(len(fold.y_train) for fold in folds)
-    search = make_search(job.candidate, job.seed, fewest_rows).search(folds)
-    predictions = [a.restore(p) for a, p in zip(adapters, search.fold_predictions_, strict=True)]
-    head = replace(job, data=training.fitted).fit(search.best_params_)
-    return _TunedHead(
-        head, search.best_params_, np.vstack(predictions), search.history_.assign(target=job.title)
-    )
+    params, predictions, trials = (_weigh if job.candidate.model == "auto" else _try_settings)(job, folds)
+    out_of_fold = np.vstack([adapter.restore(p) for adapter, p in zip(adapters, predictions, strict=True)])
+    head = replace(job, data=training.fitted).fit(params)
+    return _TunedHead(head, params, out_of_fold, trials.assign(target=job.title))
+
+
+def _try_settings(job: Job, folds: Sequence[Fold]) -> tuple[Params, list[np.ndarray], pd.DataFrame]:
+    search = make_search(job.candidate, job.seed, min(len(fold.y_train) for fold in folds)).search(folds)
+    return search.best_params_, search.fold_predictions_, search.history_
+
+
+def _weigh(job: Job, folds: Sequence[Fold]) -> tuple[Params, list[np.ndarray], pd.DataFrame]:
+    """The blend's trials are its learners, and its setting is their weights."""
+    weighing = make_estimator(job.candidate, job.seed).weigh(folds)
+    trials = [
+        {"learner": name, "score": -rmse, "weight": weighing.weights.get(name, 0)}
+        for name, rmse in weighing.rmse.items()
+    ]
+    return {"weights": weighing.weights}, weighing.fold_predictions, pd.DataFrame(trials)

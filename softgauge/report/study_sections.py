@@ -8,7 +8,6 @@ from softgauge.evaluation.studies import Study
 from softgauge.report.canvas import RED, canvas, plain
 from softgauge.report.input_charts import ranked_bars
 from softgauge.report.page import Section
-from softgauge.report.wording import figure_text
 
 _LOSS = "validation RMSE (standardised)"
 
@@ -22,9 +21,8 @@ def tuning_section(results: Results) -> Section:
             tuned.params, tuned.trials.groupby("target", sort=False), strict=True
         ):
             if params:
-                chosen = ", ".join(f"{setting} {figure_text(value)}" for setting, value in params.items())
                 settings.append(
-                    {"candidate": name, "target": target, "trials": len(trials), "chosen": chosen}
+                    {"candidate": name, "target": target, "trials": len(trials), "chosen": params}
                 )
             label = name if len(tuned.params) == 1 else f"{name}: {target}"
             if "generation" in trials:

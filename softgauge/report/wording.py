@@ -7,6 +7,8 @@ import numpy as np
 
 def figure_text(value: object) -> str:
     """A number to the digits that a reader can use, and anything else as it is."""
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {figure_text(item)}" for name, item in value.items())
     if not isinstance(value, float | np.floating):
         return str(value)
     if np.isnan(value):

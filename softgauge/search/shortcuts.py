@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dormqr, dptsv, dsytrd
 from sklearn.base import clone
 
 from softgauge.estimators.lssvr import (
@@ -104,30 +105,34 @@ class SharedTrees(Refit):
         return stops
 
 
-class SharedEigenvectors(Refit):
-    """With K = QΛQᵀ, the inverse of K + I/C is Q(Λ + 1/C)⁻¹Qᵀ: one decomposition serves every C."""
+class SharedKernel(Refit):
+    """With K = QTQᵀ and T tridiagonal, (K + I/C)⁻¹ is Q(T + I/C)⁻¹Qᵀ: one decomposition serves every C.
+
+    This is the first third of an eigendecomposition, and all of it that is needed.
+    """
 
     free = ("C",)
-
-    _rotated: tuple[np.ndarray, ...] = ()
-
-    def _rotate(self) -> tuple[np.ndarray, ...]:
-        X, y, X_valid, _ = (np.asarray(part, dtype=float) for part in self.fold)
-        refuse_non_positive(sigma=self.estimator.sigma)
-        eigenvalues, Q = np.linalg.eigh(gaussian_kernel(X, X, self.estimator.sigma))
-        return (
-            eigenvalues.clip(0),
-            y @ Q,
-            Q.sum(axis=0),
-            gaussian_kernel(X_valid, X, self.estimator.sigma) @ Q,
-        )
+    _parts: tuple[np.ndarray, ...] = ()
 
     def predict(self, params: Mapping[str, Any]) -> np.ndarray:
-        eigenvalues, y, ones, kernel = self._rotated = self._rotated or self._rotate()
-        refuse_non_positive(C=(C := params.get("C", self.estimator.C)))
-        inverse = 1 / (eigenvalues + 1 / C)
-        intercept = (ones * inverse) @ y / ((ones * inverse) @ ones)
-        return kernel @ (inverse * (y - intercept * ones)) + intercept
+        refuse_non_positive(C=(C := params.get("C", self.estimator.C)), sigma=self.estimator.sigma)
+        diagonal, beside, sides, reflectors, factors, kernel = self._parts = self._parts or self._decompose()
+        for_y, for_ones = _reflect("N", reflectors, factors, dptsv(diagonal + 1 / C, beside, sides)[2]).T
+        intercept = for_y.sum() / for_ones.sum()
+        return kernel @ (for_y - intercept * for_ones) + intercept
+
+    def _decompose(self) -> tuple[np.ndarray, ...]:
+        X, y, X_valid, _ = (np.asarray(part, dtype=float) for part in self.fold)
+        K = gaussian_kernel(X, X, self.estimator.sigma)
+        packed, diagonal, beside, factors, _ = dsytrd(K.T, lower=True, lwork=32 * len(K), overwrite_a=True)
+        reflectors = np.asfortranarray(packed[1:, :-1])
+        sides = _reflect("T", reflectors, factors, np.column_stack([y, np.ones(len(y))]))
+        return diagonal, beside, sides, reflectors, factors, gaussian_kernel(X_valid, X, self.estimator.sigma)
+
+
+def _reflect(how: str, reflectors: np.ndarray, factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Q or Qᵀ times some columns. Q leaves the first row alone."""
+    return np.vstack([columns[:1], dormqr("L", how, reflectors, factors, columns[1:], lwork=2)[0]])
 
 
 class SharedBasis(Refit):
@@ -158,8 +163,8 @@ class SharedBasis(Refit):
 def shortcut_for(estimator: Any, fold: Fold, tuned: set[str]) -> type[Refit]:
     if isinstance(estimator, Forest) and _can_share_trees(estimator, fold, tuned):
         return SharedTrees
-    by_type: dict[type, type[Refit]] = {LSSVR: SharedEigenvectors, SparseRobustLSSVR: SharedBasis}
-    return by_type.get(type(estimator), Refit) if "C" in tuned else Refit
+    by_type: dict[type, type[Refit]] = {LSSVR: SharedKernel, SparseRobustLSSVR: SharedBasis}
+    return by_type.get(type(estimator), Refit) if "C" in tuned and len(fold.y_train) > 2 else Refit
 
 
 def _can_share_trees(forest: Forest, fold: Fold, tuned: set[str]) -> bool:

@@ -1,0 +1,127 @@
+"""A Gaussian process with a length scale for each input: Matérn plus linear plus noise."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+_LIKELIHOOD_ROWS = 300
+_EXACT_ROWS = 1_000
+_BASIS_ROWS = 600
+_MOST_ROWS = 8_000
+_ITERATIONS = 25
+_BLOCK_ROWS = 64  # of a kernel matrix at a time, so that it stays in the cache
+_START_VARIANCES = np.log([0.7, 0.2, 0.1])  # Matérn, linear, noise
+
+
+class GaussianProcess:
+    """`smooth` chooses Matérn 5/2 over 3/2. The costs are bounded: the likelihood is fitted on a sample, and
+    past 1,000 rows the prediction is a sum over a basis of 600, fitted to up to 8,000.
+
+    scikit-learn's own keeps an n × n gradient for each input, which is too slow for many inputs.
+    """
+
+    def __init__(self, smooth: bool, seed: int) -> None:
+        self.smooth = smooth
+        self.seed = seed
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        order = np.random.default_rng(self.seed).permutation(len(X))[:_MOST_ROWS]
+        X, y, inputs = X[order], y[order], X.shape[1]
+        start = np.concatenate([np.full(inputs, -np.log(inputs) / 2), _START_VARIANCES])
+        sample = X[:_LIKELIHOOD_ROWS]
+        found = minimize(
+            self._loss,
+            start,
+            (start, sample, y[:_LIKELIHOOD_ROWS], sample @ sample.T / inputs + 1),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=[(-8, 3)] * inputs + [(-8, 6), (-10, 6), (-11, 2)],
+            options={"maxiter": _ITERATIONS, "maxfun": _ITERATIONS + 8, "ftol": 1e-4},
+        )
+        self.scales_, (signal, linear, noise) = np.exp(found.x[:inputs]), np.exp(found.x[inputs:])
+        self.basis_ = (X if len(X) <= _EXACT_ROWS else X[:_BASIS_ROWS]) * self.scales_
+        kernel = np.vstack(list(self._kernel_blocks(X)))
+        lines = np.column_stack([X / np.sqrt(inputs), np.ones(len(X))]) * np.sqrt(linear)
+        if len(X) <= _EXACT_ROWS:
+            dual = np.linalg.solve(signal * kernel + lines @ lines.T + noise * np.eye(len(X)), y)
+            self.dual_, weights = signal * dual, lines.T @ dual
+        else:
+            whitening = np.sqrt(signal) * inverse_factor(kernel[:_BASIS_ROWS] + 1e-7 * np.eye(_BASIS_ROWS)).T
+            curves = kernel @ whitening
+            unexplained = max(0, signal - np.vdot(curves, curves) / len(X))  # what the basis misses is noise
+            design = np.hstack([curves, lines])
+            solution = np.linalg.solve(
+                design.T @ design + (noise + unexplained) * np.eye(design.shape[1]), y @ design
+            )
+            self.dual_, weights = whitening @ solution[:_BASIS_ROWS], solution[_BASIS_ROWS:]
+        self.slopes_, self.intercept_ = weights[:-1] * np.sqrt(linear / inputs), weights[-1] * np.sqrt(linear)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        curved = np.concatenate([block @ self.dual_ for block in self._kernel_blocks(X)])
+        return curved + X @ self.slopes_ + self.intercept_
+
+    def _kernel_blocks(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        scaled, lengths = X * self.scales_, np.einsum("ij,ij->i", self.basis_, self.basis_)
+        for start in range(0, len(X), _BLOCK_ROWS):
+            distance = _distances(scaled[start : start + _BLOCK_ROWS], self.basis_, lengths)
+            yield self._matern(distance, np.exp(-distance))
+
+    def _matern(self, distance: np.ndarray, decay: np.ndarray) -> np.ndarray:
+        kernel = distance / 3 + 1 if self.smooth else np.ones_like(distance)
+        kernel *= distance
+        kernel += 1
+        kernel *= decay
+        return kernel
+
+    def _loss(
+        self, logs: np.ndarray, start: np.ndarray, X: np.ndarray, y: np.ndarray, linear: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The negative log posterior of the log scales and variances, and its gradient.
+
+        With Q = K⁻¹ − ααᵀ, the likelihood's derivative by any θ is ½ Σ Q ∘ ∂K/∂θ. For all scales together
+        that is one matrix product.
+        """
+        inputs = X.shape[1]
+        scaled, variances = X * np.exp(logs[:inputs]), np.exp(logs[inputs:])
+        distance = _distances(scaled, scaled, np.einsum("ij,ij->i", scaled, scaled))
+        decay = np.exp(-distance)
+        matern = self._matern(distance, decay)
+        K = variances[0] * matern
+        K += variances[1] * linear
+        K.flat[:: len(K) + 1] += variances[2]
+        factor = inverse_factor(K)
+        Q = factor.T @ factor
+        alpha = Q @ y
+        Q -= np.outer(alpha, alpha)
+        by_variance = variances / 2 * [np.vdot(Q, matern), np.vdot(Q, linear), np.trace(Q)]
+        Q *= decay * (distance + 1) / 3 if self.smooth else decay
+        by_scale = variances[0] * ((Q @ scaled * scaled).sum(axis=0) - Q.sum(axis=1) @ scaled**2)
+
+        # The prior draws the scales towards each other, so that few rows cannot single out an input by luck.
+        moved = logs - start
+        common = moved[:inputs].mean()
+        by_prior = np.concatenate([moved[:inputs] - common + common / (4 * inputs), moved[inputs:] / 9])
+        loss = y @ alpha / 2 - np.log(factor.diagonal()).sum() + moved @ by_prior / 2
+        return loss, np.concatenate([by_scale, by_variance]) + by_prior
+
+
+def inverse_factor(K: np.ndarray) -> np.ndarray:
+    """The inverse of K's Cholesky factor, by halves. Unlike SciPy's LAPACK, products let other threads run."""
+    if len(K) <= 48:
+        return np.linalg.inv(np.linalg.cholesky(K))
+    half, inverse = len(K) // 2, np.zeros_like(K)
+    upper = inverse[:half, :half] = inverse_factor(K[:half, :half])
+    below = K[half:, :half] @ upper.T
+    lower = inverse[half:, half:] = inverse_factor(K[half:, half:] - below @ below.T)
+    inverse[half:, :half] = -lower @ (below @ upper)
+    return inverse
+
+
+def _distances(A: np.ndarray, B: np.ndarray, squared_lengths: np.ndarray) -> np.ndarray:
+    squares = -2 * A @ B.T
+    squares += np.einsum("ij,ij->i", A, A)[:, None]
+    squares += squared_lengths
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
