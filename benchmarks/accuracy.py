@@ -1,6 +1,9 @@
 """softgauge's defaults against AutoGluon, FLAML and CatBoost on each table of the suite."""
 
 import json
+import sys
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +29,12 @@ peers stop by the clock, so their figures move from run to run.
 
 def run(setting: Setting) -> str:
     suite = pd.read_csv(setting.data / "suite" / "peers.csv").fillna("")
-    results = pd.DataFrame([row for _, listed in suite.groupby("table") for row in _table(setting, listed)])
+    rows = []
+    for side, (_, listed) in product((_ours, _theirs), suite.groupby("table")):
+        for row in side(setting, listed):
+            print(row, file=sys.stderr, flush=True)
+            rows.append(row)
+    results = pd.DataFrame(rows)
     errors = results.pivot(index=["table", "target"], columns="model", values="rmse")[OURS + PEERS]
     shares = errors.div(errors["AutoGluon"], axis=0).drop(columns="AutoGluon").groupby("table").agg(gmean)
     ours = results[results["model"] == "softgauge"].groupby("table")
@@ -46,39 +54,43 @@ def run(setting: Setting) -> str:
     return "{}\n{}\n\n{}\n\nThe RMSEs themselves:\n\n{}".format(METHOD, *tables)
 
 
-def _table(setting: Setting, listed: pd.DataFrame) -> list[dict]:
-    name, _, time, group = listed.iloc[0][["table", "target", "time", "group"]]
+def _ours(setting: Setting, listed: pd.DataFrame) -> Iterator[dict]:
+    name, time, group = listed.iloc[0][["table", "time", "group"]]
     folder, targets = setting.data / "suite" / name, list(listed["target"])
     train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
-    not_inputs = [*targets, *filter(None, (time, group))]
+    inputs = train.columns.drop([*targets, *filter(None, (time, group))])
     seconds, winner, answer = _through_commands(setting, folder, targets, {"--time": time, "--group": group})
-    rows = []
     for target in targets:
-        y, model = test[target], AutoRegressor(ordered=bool(time))
-        fitting, _ = timed(
-            model.fit, train.drop(columns=not_inputs), train[target], train[group] if group else None
-        )
-        runs = {
-            "softgauge": {"seconds": seconds / len(targets), "predicted": answer[f"{target}_pred"]},
-            "AutoRegressor": {"seconds": fitting, "predicted": model.predict(test.drop(columns=not_inputs))},
+        y, model, which = test[target], AutoRegressor(ordered=bool(time)), {"table": name, "target": target}
+        fitting, _ = timed(model.fit, train[inputs], train[target], train[group] if group else None)
+        yield which | {
+            "model": "AutoRegressor",
+            "seconds": fitting,
+            "rmse": rmse(y, model.predict(test[inputs])),
         }
-        request = {
-            "folder": str(folder),
-            "target": target,
-            "not_inputs": not_inputs,
-            "time_column": time,
-            "group": group,
-        }
-        for rival in PEERS:
-            with peer(setting.peers, job="regress", peer=rival, **request) as (answers, _):
-                runs[rival] = next(answers)
         covered = np.mean(y.between(answer[f"{target}_lo"], answer[f"{target}_hi"]))
-        shared = {"table": name, "target": target, "winner": winner, "coverage": covered}
-        rows += [
-            shared | {"model": m, "seconds": r["seconds"], "rmse": rmse(y, r["predicted"])}
-            for m, r in runs.items()
-        ]
-    return rows
+        figures = {
+            "seconds": seconds / len(targets),
+            "rmse": rmse(y, answer[f"{target}_pred"]),
+            "coverage": covered,
+        }
+        yield which | {"model": "softgauge", "winner": winner, **figures}
+
+
+def _theirs(setting: Setting, listed: pd.DataFrame) -> Iterator[dict]:
+    name, time, group = listed.iloc[0][["table", "time", "group"]]
+    folder, targets = setting.data / "suite" / name, list(listed["target"])
+    request = {
+        "folder": str(folder),
+        "not_inputs": [*targets, *filter(None, (time, group))],
+        "time_column": time,
+        "group": group,
+    }
+    for target, rival in product(targets, PEERS):
+        with peer(setting.peers, job="regress", peer=rival, target=target, **request) as (answers, _):
+            answer = next(answers)
+        error = rmse(pd.read_csv(folder / "test.csv")[target], answer["predicted"])
+        yield {"table": name, "target": target, "model": rival, "seconds": answer["seconds"], "rmse": error}
 
 
 def _through_commands(

@@ -58,6 +58,7 @@ class Candidate(Section):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     bounds: dict[str, tuple[int | float, int | float]] = {}
     search: dict[str, Any] = {}
+    levels: bool = True
     joint: bool = False
     pick_groups: bool = False
     repeats: NonNegativeInt = 0

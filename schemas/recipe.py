@@ -183,6 +183,8 @@ class Recipe(Section):
             yield "The rule 'previous', and a trend, need a [lags] section."
         if not self.demand and models & {"series-mean", "rate", "croston", "sba", "tsb"}:
             yield "The intermittent-demand rules need a [demand] section."
+        if not self.needs_history and not all(candidate.levels for candidate in self.candidates.values()):
+            yield "levels = false leaves nothing to learn from without a [lags] section."
         if "previous" in models and any(target.reference for target in self.targets.values()):
             yield "The rule 'previous' cannot go with a reference."
         if self.demand and (len(self.targets) > 1 or self.lags):

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from softgauge.evaluation.metrics import relative_rmse, rmse
 from softgauge.schemas.recipe import Recipe
 
-_CONFIDENCE = 0.975
+_CONFIDENCE = 0.95
 _LEAST_GAIN = 0.01
 _BLOCKS = 20
 
@@ -43,13 +43,19 @@ def choose(errors: Mapping[str, np.ndarray], groups: np.ndarray | None, recipe: 
 
 
 def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:
-    """A one-sided paired t-test on the RMSE of each group, or else of each of 20 runs of rows."""
+    """A one-sided paired t-test on the squared error of 20 runs of rows, or on the RMSE of each group.
+
+    Groups are few and unlike, and on squares the worst of them would drown out the rest.
+    """
     if relative_rmse(errors, rival_errors) > 1 - _LEAST_GAIN:
         return False
     blocks = np.arange(len(errors)) * _BLOCKS // len(errors) if groups is None else groups
     members = pd.Series(blocks).groupby(blocks).indices.values()
-    scale = rmse(rival_errors) + 1e-12
-    gains = np.array([np.mean((rmse(rival_errors[rows]) - rmse(errors[rows])) / scale) for rows in members])
+    scale, power = rmse(rival_errors) + 1e-12, 2 if groups is None else 1
+    ours, theirs = (
+        np.array([(rmse(e[rows]) / scale) ** power for rows in members]) for e in (errors, rival_errors)
+    )
+    gains = (theirs - ours).mean(axis=1)
     if len(gains) < 2:
         return True
     return bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / len(gains) ** 0.5)

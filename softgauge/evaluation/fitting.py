@@ -82,6 +82,8 @@ class Job:
         if candidate.is_naive:
             read = [features.names.index(name) for name in rule_columns(candidate.model, self.title, recipe)]
             return Adapter(np.array(read, dtype=int), None, np.zeros(1), np.ones(1))
+        if not candidate.levels:
+            columns = columns[[features.names[at] not in recipe.inputs for at in columns]]
         names = [features.names[at] for at in columns]
         kept = {name for name, column in recipe.columns.items() if column.keep}
         preparation = Preparation(

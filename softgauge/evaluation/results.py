@@ -116,11 +116,11 @@ class Results:
 
 def final_model(results: Results, table: Table) -> Gauge:
     """The winner, tuned and fitted again on all rows. Its interval takes in the held-out errors too."""
-    data, winner, (first, *others) = results.data, results.choice.winner, results.outcomes
+    data, winner, training = results.data, results.choice.winner, Training.of(results.data)
+    tuned = tune(training, winner)
     samples = [(results.held_out, results.predicted)]
-    if not others:
-        samples.append((first.round.training.validated, first.winner.out_of_fold))
-    predictor = tune(Training.of(data), winner).predictor
+    if len(results.outcomes) == 1:  # else every row is among the held-out ones already
+        samples.append((training.validated, tuned.out_of_fold))
     features = data.features
     is_number = np.array([name not in features.categories for name in features.names])
     domain = Domain.of(data.inputs.X, np.flatnonzero(features.usable.any(axis=0) & is_number))
@@ -133,7 +133,7 @@ def final_model(results: Results, table: Table) -> Gauge:
         sites=_sites(data),
         is_simulated=table.is_simulated,
     )
-    return Gauge(data.recipe, features, predictor, error_spreads(samples), domain, memory)
+    return Gauge(data.recipe, features, tuned.predictor, error_spreads(samples), domain, memory)
 
 
 def _sites(data: Dataset) -> np.ndarray:

@@ -20,8 +20,10 @@ def lag_sources(recipe: Recipe) -> dict[str, str | None]:
     """Each lag feature, and the input whose present value it needs."""
     assert recipe.lags
     targets = [lag_name(name, lag + 1) for name in recipe.targets for lag in range(recipe.lags.targets)]
+    targets += [_mean_name(name, span) for name in recipe.targets for span in _spans(recipe.lags)]
     numbers = [name for name in recipe.inputs if recipe.columns[name].type == "number"]
     changes = {_change_name(name, lag + 1): name for name in numbers for lag in range(recipe.lags.inputs)}
+    changes |= {_drift_name(name): name for name in numbers if recipe.lags.inputs}
     return dict.fromkeys([*targets, *([SINCE_LAST] if recipe.named("time") else [])]) | changes
 
 
@@ -37,13 +39,13 @@ def lag_features(
     series_name = recipe.named("series") or recipe.named("group")
     series = pd.factorize(column[series_name])[0] if series_name else np.zeros(rows, dtype=int)
 
-    earlier, count = np.full((rows, lags.depth), -1), np.zeros(rows, dtype=int)
+    earlier, count = np.full((rows, max(lags.depth, *_spans(lags))), -1), np.zeros(rows, dtype=int)
     for members in pd.Series(series).groupby(series).indices.values():
         members = members[np.isfinite(time[members])]
         measured = members[is_measured[members]]
         measured = measured[np.argsort(time[measured], kind="stable")]
         if len(measured):
-            places, count[members] = _earlier(time[members], time[measured], lags)
+            places, count[members] = _earlier(time[members], time[measured], lags, earlier.shape[1])
             earlier[members] = np.where(places < 0, -1, measured[places])
 
     def before(cells: np.ndarray, lag: int) -> np.ndarray:
@@ -53,10 +55,19 @@ def lag_features(
         lag_name(t, lag + 1): before(column[t], lag) for t in recipe.targets for lag in range(lags.targets)
     }
     features[SINCE_LAST] = np.log1p(time - before(time, 0))
+    for span in _spans(lags):  # assays come in bursts, so they are weighted by age and not by rank
+        ages = np.array([time - before(time, lag) for lag in range(span)])
+        weights = 1 / (ages + 0.1 * ages.mean(axis=0))
+        for name in recipe.targets:
+            earlier_values = [before(column[name], lag) for lag in range(span)]
+            features[_mean_name(name, span)] = (weights * earlier_values).sum(axis=0) / weights.sum(axis=0)
     for name in filter(None, dict.fromkeys(lag_sources(recipe).values())):
         features |= {
             _change_name(name, k + 1): column[name] - before(column[name], k) for k in range(lags.inputs)
         }
+        features[_drift_name(name)] = column[name] - np.mean(
+            [before(column[name], k) for k in range(lags.targets)], axis=0
+        )
     return features, count >= lags.depth
 
 
@@ -68,7 +79,7 @@ def minutes(times: Any) -> np.ndarray:
     )
 
 
-def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags) -> tuple[np.ndarray, np.ndarray]:
+def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags, depth: int) -> tuple[np.ndarray, np.ndarray]:
     """For each moment, the places in `measured` of its lags (-1 for none), and how many had come back.
 
     Soon after a stop, the oldest measurement since the stop stands in for those before it.
@@ -80,7 +91,7 @@ def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags) -> tuple[np.ndar
     follows_stop = np.diff(measured, prepend=measured[0]) > long_stop
     run_start = np.maximum.accumulate(np.where(follows_stop, np.arange(len(measured)), 0))
     latest = count - 1
-    places = np.maximum(latest[:, None] - np.arange(lags.depth), run_start[latest, None])
+    places = np.maximum(latest[:, None] - np.arange(depth), run_start[latest, None])
     # A sample that is still in the laboratory shows that the plant was running.
     last_sampled = np.searchsorted(measured, now) - 1
     has_stopped = (now - measured[last_sampled] > long_stop) | (run_start[last_sampled] > latest)
@@ -90,3 +101,15 @@ def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags) -> tuple[np.ndar
 
 def _change_name(name: str, lag: int) -> str:
     return f"{name} change {lag}"
+
+
+def _drift_name(name: str) -> str:
+    return f"{name} drift"
+
+
+def _mean_name(target: str, span: int) -> str:
+    return f"{target} mean of {span}"
+
+
+def _spans(lags: Lags) -> tuple[int, int]:
+    return lags.targets, 4 * lags.targets
