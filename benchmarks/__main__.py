@@ -11,7 +11,17 @@ from benchmarks.measure import Setting
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "benchmarks.md"
-SECTIONS = ["accuracy", "forest_search", "tuners", "methods", "commands", "scale", "reading", "serving"]
+SECTIONS = [
+    "accuracy",
+    "forest_search",
+    "tuners",
+    "methods",
+    "commands",
+    "scale",
+    "reading",
+    "serving",
+    "kills",
+]
 
 
 def main() -> None:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.runtime import flow_run
 
+from softgauge.servers.addresses import mlflow_page
 from softgauge.tracking.runs import Run, start_run
 
 
@@ -17,3 +19,11 @@ def tracked(experiment: str, tags: Mapping[str, str]) -> Iterator[Run]:
         with get_client(sync_client=True) as prefect:
             prefect.update_flow_run(flow_run.id, tags=[*flow_run.tags, experiment, f"mlflow:{run.id}"])
         yield run
+
+
+def show(markdown: str, run: Run | None = None) -> None:
+    """Put a summary on the flow run's page, with a link to its MLflow run."""
+    if run:
+        page = mlflow_page(f"experiments/{run.experiment}/runs/{run.id}")
+        markdown += f"\n\n[Open the run in MLflow]({page})" if page else f"\n\nMLflow run: {run.id}"
+    create_markdown_artifact(markdown, key="summary")

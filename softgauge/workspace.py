@@ -9,18 +9,23 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class Workspace(BaseSettings):
-    """Read from SOFTGAUGE_HOME, SOFTGAUGE_DASK_ADDRESS and SOFTGAUGE_TOKEN."""
+    """Read from SOFTGAUGE_HOME, SOFTGAUGE_DASK_ADDRESS and so on."""
 
     model_config = SettingsConfigDict(env_prefix="SOFTGAUGE_", env_ignore_empty=True)
 
     home: Path = Field(default_factory=lambda: user_data_path("softgauge", appauthor=False))
     dask_address: str | None = None
+    mlflow_ui: str | None = None
     token: str | None = None
 
     def folder(self, *parts: str) -> Path:
         path = self.home.expanduser().resolve().joinpath(*parts)
         path.mkdir(parents=True, exist_ok=True)
         return path
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Workspace().folder() / 'mlflow.db'}"
 
 
 def prepare_environment() -> None:

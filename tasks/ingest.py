@@ -5,14 +5,21 @@ from softgauge.tasks.step import progress, step
 
 from softgauge.features.loading import load_table
 from softgauge.statistics.diagnosis import Diagnosis, diagnose
+from softgauge.tables.arrival import arrived, unchanged
 from softgauge.tables.source import Files
 from softgauge.tables.validation import Table
 
 
 @step
+def await_files(files: Files) -> Files:
+    return arrived(files)
+
+
+@step
 def ingest(recipe: Recipe, files: Files) -> Table:
     progress.info("Reading %s", files.data.name)
-    return load_table(recipe, files)
+    with unchanged(files):
+        return load_table(recipe, files)
 
 
 @step

@@ -37,6 +37,7 @@ class Summary:
     simulated: bool
     messages: list[str]
     tables: list[pd.DataFrame]
+    markdown: str
 
 
 @step
@@ -70,6 +71,7 @@ def report(
         simulated=table.is_simulated,
         messages=[*page.warnings, *(r.sentences()[0] for r in table.readings), *opening.sentences],
         tables=[candidate_table(results), *opening.tables],
+        markdown=page.markdown(),
     )
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -49,9 +50,13 @@ def recipe_for(frame, **fields):
 
 def saved(folder, frame, **fields):
     """The paths of a recipe file and of its table."""
+    folder.mkdir(exist_ok=True)
     recipe, data = folder / "recipe.toml", folder / "data.csv"
     recipe.write_text(tomlkit.dumps(recipe_fields(frame, **fields)), encoding="utf-8")
     frame.to_csv(data, index=False)
+    os.utime(
+        data, (earlier := time.time() - 10, earlier)
+    )  # or a flow would wait to see whether it is complete
     return recipe, data
 
 

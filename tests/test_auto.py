@@ -33,9 +33,9 @@ def test_the_process_has_scikit_learns_likelihood_and_a_true_gradient(smooth, nu
         + WhiteKernel(noise)
     )
     likelihood = GaussianProcessRegressor(kernel, optimizer=None).fit(x, y).log_marginal_likelihood_value_
-    assert process._loss(logs, logs, *fixed)[0] == pytest.approx(-likelihood - 30 * np.log(2 * np.pi))
-    numeric = approx_fprime(logs, lambda at: process._loss(at, 0 * logs, *fixed)[0], 1e-5)
-    np.testing.assert_allclose(process._loss(logs, 0 * logs, *fixed)[1], numeric, atol=2e-3)
+    assert process._loss(logs, *fixed)[0] == pytest.approx(-likelihood - 30 * np.log(2 * np.pi))
+    numeric = approx_fprime(logs, lambda at: process._loss(at, *fixed)[0], 1e-5)
+    np.testing.assert_allclose(process._loss(logs, *fixed)[1], numeric, atol=2e-3)
 
 
 def test_a_basis_of_some_rows_is_close_to_the_exact_process(monkeypatch):

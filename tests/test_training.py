@@ -12,7 +12,8 @@ from prefect.client.orchestration import get_client
 
 from softgauge.tracking.registry import champion
 from softgauge.tracking.runs import key
-from softgauge.tracking.store import client, tracking_uri
+from softgauge.tracking.store import client
+from softgauge.workspace import tracking_uri
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 

@@ -6,9 +6,9 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
-from softgauge.cli import learning, using
+from softgauge.cli import learning, operating, using
 from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
@@ -19,19 +19,29 @@ app = App(
     help_format="plaintext",
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., None]] = [
-    learning.demo,
-    learning.sample,
-    learning.init,
-    learning.check,
-    learning.train,
-    using.predict,
-    using.map,
-    using.order,
-    using.trend,
-]
-for place, command in enumerate(COMMANDS):
-    app.command(command, sort_key=place)
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "From a table to a model": [
+        learning.demo,
+        learning.sample,
+        learning.init,
+        learning.recipe,
+        learning.check,
+        learning.train,
+    ],
+    "Using a model": [using.predict, using.map, using.order, using.trend, operating.serve],
+    "Operations": [
+        operating.up,
+        operating.models,
+        operating.promote,
+        operating.rollback,
+        operating.monitor,
+        operating.compare,
+    ],
+}
+for title, commands in COMMANDS.items():
+    group = Group.create_ordered(title)
+    for place, command in enumerate(commands):
+        app.command(command, group=group, sort_key=place)
 
 
 def main(arguments: list[str] | None = None) -> int:

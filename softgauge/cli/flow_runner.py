@@ -12,7 +12,11 @@ from softgauge.cli.terminal import progress
 def running(module: str) -> Iterator[Any]:
     """A module of flows, with a Prefect server ready for them. The server starts while the module loads."""
     from softgauge.servers.orchestrator import orchestrator
+    from softgauge.servers.process import refuse_closed_port
+    from softgauge.workspace import Workspace
 
+    if address := Workspace().dask_address:
+        refuse_closed_port(address, "SOFTGAUGE_DASK_ADDRESS")
     with progress("Starting"), orchestrator() as wait_for_server:
         flows = import_module(f"softgauge.flows.{module}")
         wait_for_server()

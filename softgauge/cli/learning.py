@@ -28,9 +28,9 @@ def demo(*recipes: str) -> None:
     from softgauge.workspace import Workspace
 
     samples = {name: Workspace().folder("samples") / f"{name}.csv" for name in recipes or BUILT_IN}
+    for name, path in samples.items():
+        write_sample(name, path)
     with running("train") as flows:
-        for name, path in samples.items():
-            write_sample(name, path)
         for name, path in samples.items():
             _show_summary(flows.train(name, path, demo_budget=True))
     name, path = list(samples.items())[-1]
@@ -88,15 +88,12 @@ def init(
         lags: How many earlier measurements of the target to use as inputs.
     """
     from softgauge.drafting.draft import Wishes, draft_recipe
-    from softgauge.tables.writer import refuse_overwrite, write_text
+    from softgauge.tables.writer import refuse_overwrite
 
     refuse_overwrite(output, [data])
     wishes = Wishes(name, target, time, group, series, ignore or [], lags, reading.options())
     text, recipe = draft_recipe(data, wishes)
-    if output.is_file() and output.read_bytes() != text.encode():
-        output.replace(kept := output.with_name(f"{output.name}.{output.stat().st_mtime_ns}.bak"))
-        print(f"The recipe that was there is kept as {kept}")
-    write_text(output, text)
+    _write_recipe(output, text)
     others = [f"{name} ({column.role})" for name, column in recipe.columns.items() if column.role != "input"]
     print(
         f"Wrote {output}: {len(recipe.inputs)} inputs, split by {recipe.split.kind.replace('random', 'chance')}."
@@ -106,6 +103,19 @@ def init(
         f'Next: softgauge train "{output}" "{data}"',
         sep="\n",
     )
+
+
+def recipe(name: str, /, *, output: Output) -> None:
+    """Copy a built-in recipe, to edit it.
+
+    Args:
+        name: A built-in recipe.
+        output: The recipe file to write.
+    """
+    from softgauge.schemas.loading import recipe_path
+
+    _write_recipe(output, recipe_path(name).read_text(encoding="utf-8"))
+    print(f"Wrote {output}. Edit it, and give its path to `check` and `train`.")
 
 
 def check(
@@ -160,8 +170,19 @@ def train(
     with running("train") as flows:
         summary = flows.train(recipe, data, joined(others), reading.options(), as_published)
     if json:
-        return show_json({field: value for field, value in vars(summary).items() if field != "tables"})
+        return show_json(
+            {field: value for field, value in vars(summary).items() if field not in ("tables", "markdown")}
+        )
     _show_summary(summary)
+
+
+def _write_recipe(output: Path, text: str) -> None:
+    from softgauge.tables.writer import write_text
+
+    if output.is_file() and output.read_bytes() != text.encode():  # it may hold a day's edits
+        output.replace(kept := output.with_name(f"{output.name}.{output.stat().st_mtime_ns}.bak"))
+        print(f"The recipe that was there is kept as {kept}")
+    write_text(output, text)
 
 
 def _show_summary(summary: "Summary") -> None:

@@ -13,11 +13,10 @@ if TYPE_CHECKING:
 def show_json(document: Any) -> None:
     from pydantic_core import to_json
 
-    print(
-        to_json(
-            document, inf_nan_mode="null", ensure_ascii=True, fallback=lambda number: number.item()
-        ).decode()
-    )
+    def plain(value: Any) -> Any:
+        return value.to_dict("records") if hasattr(value, "columns") else value.item()
+
+    print(to_json(document, inf_nan_mode="null", ensure_ascii=True, fallback=plain).decode())
 
 
 def show_table(frame: "pd.DataFrame") -> None:

@@ -56,7 +56,7 @@ def draft_recipe(data: Path, wishes: Wishes) -> tuple[str, Recipe]:
     if months:  # the target and the time are then only names to give
         roles = {name: role for name, role in roles.items() if role not in ("target", "time")}
     headers = match_headers(source.headers, hoped_for)
-    refuse_missing(roles, headers, source.headers, data.name)
+    refuse_missing(roles, hoped_for, headers, source.headers, data.name)
     cells = source.cells().drop(columns=list(months))
     entries = _entries(cells, source, {headers[name]: role for name, role in roles.items()})
     if months:

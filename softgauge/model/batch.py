@@ -16,6 +16,7 @@ from softgauge.features.ledger import month_columns
 from softgauge.model.gauge import Gauge
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
+from softgauge.tables.arrival import unchanged
 from softgauge.tables.conversion import convert
 from softgauge.tables.matching import match_headers, refuse_missing
 from softgauge.tables.source import Files, Source, open_table
@@ -36,12 +37,13 @@ def predict_file(gauge: Gauge, files: Files, output: Path) -> Tally:
     tally = Tally()
 
     def counted() -> Iterator[pd.DataFrame]:
-        for chunk in predictions(gauge, files):
-            is_scored = chunk[[f"{name}_pred" for name in gauge.recipe.targets]].notna().any(axis=1)
-            tally.rows += len(chunk)
-            tally.unscored += int((~is_scored).sum())
-            tally.outside += int((is_scored & ~chunk["in_domain"]).sum())
-            yield chunk
+        with unchanged(files):
+            for chunk in predictions(gauge, files):
+                is_scored = chunk[[f"{name}_pred" for name in gauge.recipe.targets]].notna().any(axis=1)
+                tally.rows += len(chunk)
+                tally.unscored += int((~is_scored).sum())
+                tally.outside += int((is_scored & ~chunk["in_domain"]).sum())
+                yield chunk
 
     refuse_overwrite(output, files.paths)
     write_table(output, counted())
@@ -76,13 +78,18 @@ def typed_rows(gauge: Gauge, files: Files) -> tuple[pd.DataFrame, np.ndarray]:
     """All rows as values, and which are DATA's. If DATA holds the inputs, the measurements come first as history."""
     if not files.others:
         rows = _typed(
-            gauge.recipe, open_table(files.data, files.options.over(gauge.recipe.file), gauge.recipe.declared)
+            gauge.recipe,
+            open_table(files.data, files.options.over(gauge.recipe.file), gauge.recipe.declared),
+            gauge.intake.needed,
         )
         return rows, np.ones(len(rows), dtype=bool)
     join, time = gauge.recipe.join, gauge.recipe.named("time")
     if join and join.by == "position":
         raise InputError(f"A prediction needs '{join.inputs}' alone. Give that as DATA, without --with.")
-    measured, logged = (_typed(half, source) for half, source in open_halves(gauge.recipe, files))
+    measured, logged = (
+        _typed(half, source, [name for name in gauge.intake.needed if name in half.declared])
+        for half, source in open_halves(gauge.recipe, files)
+    )
     assert join
     row = latest_earlier(measured[time], logged[time], join)
     history = measured.join(logged.drop(columns=time).reindex(row).set_axis(measured.index))
@@ -92,10 +99,9 @@ def typed_rows(gauge: Gauge, files: Files) -> tuple[pd.DataFrame, np.ndarray]:
     return both, np.arange(len(both)) >= len(history)
 
 
-def _typed(recipe: Recipe, source: Source) -> pd.DataFrame:
+def _typed(recipe: Recipe, source: Source, needed: list[str]) -> pd.DataFrame:
     headers = match_headers(source.headers, recipe.declared, source.units)
-    needed = [name for name, column in recipe.declared.items() if not column.optional]
-    refuse_missing(needed, headers, source.headers, source.path.name)
+    refuse_missing(needed, recipe.declared, headers, source.headers, source.path.name)
     cells = source.cells()
     return pd.DataFrame(
         convert({n: cells[h] for n, h in headers.items()}, recipe.declared, source.layout).values

@@ -74,7 +74,7 @@ class Intake:
         self, headers: Sequence[str], origin: str = "The input", units: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         matched = match_headers(headers, self._recipe.columns | self._recipe.targets, units)
-        refuse_missing(self.needed, matched, headers, origin)
+        refuse_missing(self.needed, self.columns, matched, headers, origin)
         if not matched.keys() & self.columns.keys():
             raise InputError(f"{origin} has none of the columns {listed(self.columns)}.")
         return {name: header for name, header in matched.items() if name in self.columns}

@@ -28,12 +28,16 @@ class Page:
     warnings: Sequence[str] = field(default_factory=list)
 
     def html(self) -> str:
-        return _templates().get_template("page.html.jinja").render(page=self, plotly=get_plotlyjs())
+        return (
+            _templates()
+            .get_template("page.html.jinja")
+            .render(page=self, plotly=get_plotlyjs() if any(s.figures for s in self.sections) else "")
+        )
 
     def markdown(self) -> str:
         """The warnings and the first section, for MLflow's and Prefect's pages."""
         blocks = [markdown_text(text) for text in (*self.warnings, *self.sections[0].sentences)]
-        for table in self.sections[0].tables:
+        for table in (table for table in self.sections[0].tables if len(table)):
             rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
             blocks.append("\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in rows))
         return "\n\n".join(blocks)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from filelock import FileLock
 
-from softgauge.servers.process import LOOPBACK, child, free_port, refuse_silent_server
+from softgauge.servers.addresses import running_servers
+from softgauge.servers.process import LOOPBACK, Child, child, free_port, refuse_silent_server
 from softgauge.workspace import Workspace, prepare_environment
 
 API_URL = "PREFECT_API_URL"
@@ -15,21 +16,23 @@ _BRIEF = {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
 
 @contextmanager
 def orchestrator() -> Iterator[Callable[[], None]]:
-    """The site's server, or else one of our own for as long as the block runs.
+    """The site's server, that of a running `up`, or else one of our own for as long as the block runs.
 
     It gives a function that waits until the server is ready, so that heavy imports can go first.
     """
     prepare_environment()
+    if not os.environ.get(API_URL) and "prefect" in (servers := running_servers()):
+        os.environ[API_URL] = servers["prefect"]
     if os.environ.get(API_URL):
         refuse_silent_server(API_URL)
         yield lambda: None
     else:
-        with prefect_server(free_port(), _BRIEF) as wait:
+        with prefect_server(free_port(), _BRIEF) as (_, wait):
             yield wait
 
 
 @contextmanager
-def prefect_server(port: int, environment: dict[str, str]) -> Iterator[Callable[[], None]]:
+def prefect_server(port: int, environment: dict[str, str]) -> Iterator[tuple[Child, Callable[[], None]]]:
     url = f"http://{LOOPBACK}:{port}/api"
     app = ["uvicorn", "--factory", "prefect.server.api.server:create_app", "--log-level", "warning"]
     settings = {
@@ -51,6 +54,6 @@ def prefect_server(port: int, environment: dict[str, str]) -> Iterator[Callable[
 
         os.environ[API_URL] = url
         try:
-            yield wait
+            yield server, wait
         finally:
             del os.environ[API_URL]

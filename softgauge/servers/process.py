@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,14 +28,17 @@ class Child:
 
     def check(self) -> None:
         if self.process.poll() is not None:
-            raise RuntimeError(f"The {self.name} process has stopped. Its log is {self.log}")
+            raise ChildProcessError(f"The {self.name} process has stopped. Its log is {self.log}")
 
     def wait_for(self, url: str) -> None:
+        self.wait_until(lambda: is_listening(url) and answers(url))
+
+    def wait_until(self, is_ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        while not (is_listening(url) and answers(url)):
+        while not is_ready():
             self.check()
             if time.monotonic() > deadline:
-                raise RuntimeError(f"The {self.name} process does not answer. Its log is {self.log}")
+                raise ChildProcessError(f"The {self.name} process does not answer. Its log is {self.log}")
             time.sleep(0.05)
 
 
@@ -52,8 +55,10 @@ def child(name: str, module_and_arguments: list[str], environment: Mapping[str, 
             stderr=output,
             start_new_session=True,
         )
-    with process:
+    try:
         yield Child(name, process, log)
+    finally:
+        process.communicate()  # closes its input, at which it stops
 
 
 def free_port(wanted: int = 0, host: str = LOOPBACK) -> int:
@@ -86,6 +91,14 @@ def refuse_silent_server(variable: str) -> None:
     url = os.environ[variable]
     if not answers(f"{url.rstrip('/')}/health"):
         raise InputError(f"The server at {without_password(url)} ({variable}) does not answer.")
+
+
+def refuse_closed_port(address: str, variable: str) -> None:
+    parts = urlsplit(address if "://" in address else f"tcp://{address}")
+    try:
+        socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
+    except (OSError, ValueError):
+        raise InputError(f"The server at {address} ({variable}) does not answer.") from None
 
 
 def without_password(url: str) -> str:

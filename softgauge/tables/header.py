@@ -60,7 +60,8 @@ def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) ->
     if max(wanted) > 1:
         return wanted.index(max(wanted))
     is_data = [_filled(row) > widest / 2 and sum(map(_is_value, row)) > widest / 2 for row in rows]
-    first_data = is_data.index(True) if any(is_data) else min(len(rows) - 1, 20)
+    has_value = [_filled(row) > widest / 2 and any(map(_is_value, row)) for row in rows]
+    first_data = next((kind.index(True) for kind in (is_data, has_value) if any(kind)), 0)
     text_columns = {
         position
         for position in range(max(map(len, rows)))
@@ -74,11 +75,14 @@ def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) ->
         months = sum(map(looks_like_date, row))
         if months > max(2, widest / 2):
             return months
-        if _filled(row) <= widest / 2 or (is_data[at] and words.keys() <= text_columns):
+        is_listing = bool(row) and bool(re.match(r"\d+\s*:", row[0]))
+        if is_listing or _filled(row) <= widest / 2 or (has_value[at] and words.keys() <= text_columns):
             return 0
-        return len(set(words.values())) * (1 if _is_units(row) else 2)
+        return len(set(words.values())) * (
+            1 if at and _is_units(row) and _filled(rows[at - 1]) >= _filled(row) else 2
+        )
 
-    best = max(range(first_data + 1), key=names_in)
+    best = max(reversed(range(first_data + 1)), key=names_in)  # a title can be as wide as a narrow table
     return best if names_in(best) else -1
 
 

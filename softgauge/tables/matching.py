@@ -58,11 +58,25 @@ def refuse_repeats(headers: Sequence[str]) -> None:
 
 
 def refuse_missing(
-    needed: Collection[str], matched: Mapping[str, str], headers: Sequence[str], origin: str
+    needed: Collection[str],
+    columns: Mapping[str, Column],
+    matched: Mapping[str, str],
+    headers: Sequence[str],
+    origin: str,
 ) -> None:
     spare = [header for header in headers if header not in matched.values()]
     if missing := [name for name in needed if name not in matched]:
-        hint = next(filter(None, (did_you_mean(name, spare) for name in missing)), "")
+        hint = next(
+            filter(
+                None,
+                (
+                    did_you_mean(spelling, spare)
+                    for name in missing
+                    for spelling in (name, *columns[name].aliases)
+                ),
+            ),
+            "",
+        )
         hint = hint.replace("Did you mean", "The nearest header is").replace("'?", "'.")
         hint = hint or (f" Its other headers are {listed(spare)}." if spare else "")
         raise InputError(f"{origin} has no column {listed(missing)}.{hint}")

@@ -30,8 +30,7 @@ def tidy(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    text = tidy(text)
-    return any(re.fullmatch(pattern, text) for pattern in _SPELLED.values())
+    return not np.isnan(to_number(text, "."))
 
 
 def split_suffix(text: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from softgauge.schemas.columns import FileOptions
@@ -47,10 +48,12 @@ def _find_encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
         sample += file.read(len(sample) % 2 if b"\0" in sample else 0)  # a whole UTF-16 line end
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1)
+    # Text in another encoding is next to never valid UTF-8, however unlikely a table of numbers looks as prose.
+    match = min(matches, key=lambda found: "utf_8" not in found.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path.name} is not a table: it is neither text, a workbook nor Parquet.")
-    return match.encoding.replace("_", "-")
+    return "utf-8" if "utf_8" in match.could_be_from_charset else match.encoding.replace("_", "-")
 
 
 def _open(path: Path, encoding: str) -> io.TextIOWrapper:
@@ -112,6 +115,8 @@ def _even_chunks(path: Path, encoding: str, separator: str, skip: int, width: in
     )
     with pyarrow.csv.open_csv(path, read, parse, convert) as reader:
         for batch in reader:
+            if pc.any(pc.match_substring(batch.column(width - 1), "\n")).as_py():
+                raise pa.ArrowInvalid("An unclosed quote may have swallowed rows.")
             yield batch.to_pandas()
 
 
@@ -119,6 +124,8 @@ def _ragged_chunks(
     path: Path, encoding: str, separator: str, skip: int, width: int
 ) -> Iterator[pd.DataFrame]:
     def fitted(number: int, row: list[str]) -> list[str]:
+        if row and len(row) <= width and row[-1].count(separator) >= max(1, width - 1) and "\n" in row[-1]:
+            raise csv.Error(f"row {number} runs on over further lines")
         is_remark = len(row) < 2 or row[0].startswith("#")
         has_lost_cells = separator == " " and len(row) < width
         if not is_remark and (any(cell.strip() for cell in row[width:]) or has_lost_cells):

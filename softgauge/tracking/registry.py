@@ -12,7 +12,8 @@ from mlflow.exceptions import MlflowException
 
 from softgauge.schemas.errors import InputError, did_you_mean
 from softgauge.tracking.runs import Run
-from softgauge.tracking.store import client, tracking_uri
+from softgauge.tracking.store import client
+from softgauge.workspace import tracking_uri
 
 if TYPE_CHECKING:
     from softgauge.model.gauge import Gauge
@@ -63,9 +64,9 @@ def register(name: str, run: Run, tags: dict[str, str]) -> int:
     return int(client().create_model_version(name, source, run.id, tags=tags).version)
 
 
-def crown(name: str, version: int) -> None:
-    """Make a version the champion, and note which one it replaces."""
-    if (reigning := champion(name)) and int(reigning.version) != version:
+def crown(name: str, version: int, is_rollback: bool = False) -> None:
+    """Make a version the champion. A rollback leaves no trail, so that a second one goes further back."""
+    if not is_rollback and (reigning := champion(name)) and int(reigning.version) != version:
         client().set_model_version_tag(name, str(version), "replaced", str(reigning.version))
     client().set_registered_model_alias(name, CHAMPION, str(version))
 

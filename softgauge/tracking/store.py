@@ -8,9 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from sqlalchemy.exc import OperationalError
 
-from softgauge.servers.process import refuse_silent_server
-from softgauge.workspace import Workspace, prepare_environment
+from softgauge.schemas.errors import InputError
+from softgauge.servers.process import refuse_silent_server, without_password
+from softgauge.workspace import Workspace, prepare_environment, tracking_uri
 
 TRACKING_URI = "MLFLOW_TRACKING_URI"
 _ARTEFACT_COLUMNS = [
@@ -19,10 +21,6 @@ _ARTEFACT_COLUMNS = [
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 ]
-
-
-def tracking_uri() -> str:
-    return os.environ.get(TRACKING_URI) or f"sqlite:///{Workspace().folder() / 'mlflow.db'}"
 
 
 def is_served() -> bool:
@@ -45,7 +43,12 @@ def _connect(uri: str) -> MlflowClient:
         return MlflowClient(uri, uri)
     # Two first runs that create the store at once break it.
     with FileLock(Workspace().folder("locks") / "mlflow.lock"):
-        connected = MlflowClient(uri, uri)
+        try:
+            connected = MlflowClient(uri, uri)
+        except OperationalError as error:
+            raise InputError(
+                f"The MLflow store at {without_password(uri)} cannot be opened: {error.orig}"
+            ) from None
         if not os.environ.get(TRACKING_URI):
             _follow_move(Workspace().folder() / "mlflow.db")
     return connected

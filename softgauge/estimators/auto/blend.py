@@ -25,13 +25,15 @@ _LEAST_WEIGHT = 0.03
 class Committee:
     """Some of the learners, fitted to one set of rows."""
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, names: Sequence[str], seed: int, threads: int) -> None:
+    def __init__(
+        self, X: np.ndarray, y: np.ndarray, names: Sequence[str], seed: int, threads: int, is_final: bool
+    ) -> None:
         self.inputs, self.target = InputViews(X), TargetViews(y)
         views = self.inputs.views(X, {LEARNERS[name].view for name in names})
 
         def fitted(name: str) -> Any:
             view, make, _ = LEARNERS[name]
-            return make(seed).fit(views[view], self.target.forward(y, view))
+            return make(seed, is_final).fit(views[view], self.target.forward(y, view))
 
         with ThreadPoolExecutor(threads) as pool:
             self.members = list(zip((LEARNERS[n].view for n in names), pool.map(fitted, names), strict=True))
@@ -100,7 +102,9 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         else:
             self.weights_ = dict(self.weights)
         with threadpool_limits(1, "blas"):
-            committee = Committee(X, y, list(self.weights_), self._seed(), effective_n_jobs(self.n_jobs))
+            committee = Committee(
+                X, y, list(self.weights_), self._seed(), effective_n_jobs(self.n_jobs), is_final=True
+            )
         self.blend_ = Blend(committee, np.array(list(self.weights_.values())))
         return self
 
@@ -117,7 +121,7 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         threads = effective_n_jobs(self.n_jobs)
 
         def predictions(fold: tuple[Any, Any, Any, Any], threads: int) -> np.ndarray:
-            return Committee(fold[0], fold[1], names, self._seed(), threads).predict(fold[2])
+            return Committee(fold[0], fold[1], names, self._seed(), threads, is_final=False).predict(fold[2])
 
         # The folds that do not fill a last round of threads share them out among their learners.
         in_full_rounds = len(folds) - len(folds) % threads

@@ -16,25 +16,34 @@ _START_VARIANCES = np.log([0.7, 0.2, 0.1])  # Matérn, linear, noise
 
 
 class GaussianProcess:
-    """`smooth` chooses Matérn 5/2 over 3/2. The costs are bounded: the likelihood is fitted on a sample, and
-    past 1,000 rows the prediction is a sum over a basis of 600, fitted to up to 8,000.
+    """`smooth` chooses Matérn 5/2 over 3/2. The costs are bounded: the likelihood is that of `samples` of about
+    300 rows, and past 1,000 rows the prediction is a sum over a basis of 600, fitted to up to 8,000.
 
     scikit-learn's own keeps an n × n gradient for each input, which is too slow for many inputs.
     """
 
-    def __init__(self, smooth: bool, seed: int) -> None:
+    def __init__(self, smooth: bool, seed: int, samples: int = 1) -> None:
         self.smooth = smooth
         self.seed = seed
+        self.samples = samples
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         order = np.random.default_rng(self.seed).permutation(len(X))[:_MOST_ROWS]
         X, y, inputs = X[order], y[order], X.shape[1]
         start = np.concatenate([np.full(inputs, -np.log(inputs) / 2), _START_VARIANCES])
-        sample = X[:_LIKELIHOOD_ROWS]
+        rows = np.arange(min(len(X), self.samples * _LIKELIHOOD_ROWS))
+        blocks = np.array_split(rows, max(1, round(len(rows) / _LIKELIHOOD_ROWS)))
+        samples = [(X[block], y[block], X[block] @ X[block].T / inputs + 1) for block in blocks]
+
+        def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
+            values, gradients = zip(
+                _prior(logs - start), *(self._loss(logs, *s) for s in samples), strict=True
+            )
+            return sum(values), np.sum(gradients, axis=0)
+
         found = minimize(
-            self._loss,
+            loss,
             start,
-            (start, sample, y[:_LIKELIHOOD_ROWS], sample @ sample.T / inputs + 1),
             method="L-BFGS-B",
             jac=True,
             bounds=[(-8, 3)] * inputs + [(-8, 6), (-10, 6), (-11, 2)],
@@ -77,9 +86,9 @@ class GaussianProcess:
         return kernel
 
     def _loss(
-        self, logs: np.ndarray, start: np.ndarray, X: np.ndarray, y: np.ndarray, linear: np.ndarray
+        self, logs: np.ndarray, X: np.ndarray, y: np.ndarray, linear: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        """The negative log posterior of the log scales and variances, and its gradient.
+        """The negative log likelihood of the log scales and variances, and its gradient.
 
         With Q = K⁻¹ − ααᵀ, the likelihood's derivative by any θ is ½ Σ Q ∘ ∂K/∂θ. For all scales together
         that is one matrix product.
@@ -99,13 +108,14 @@ class GaussianProcess:
         by_variance = variances / 2 * [np.vdot(Q, matern), np.vdot(Q, linear), np.trace(Q)]
         Q *= decay * (distance + 1) / 3 if self.smooth else decay
         by_scale = variances[0] * ((Q @ scaled * scaled).sum(axis=0) - Q.sum(axis=1) @ scaled**2)
+        return y @ alpha / 2 - np.log(factor.diagonal()).sum(), np.concatenate([by_scale, by_variance])
 
-        # The prior draws the scales towards each other, so that few rows cannot single out an input by luck.
-        moved = logs - start
-        common = moved[:inputs].mean()
-        by_prior = np.concatenate([moved[:inputs] - common + common / (4 * inputs), moved[inputs:] / 9])
-        loss = y @ alpha / 2 - np.log(factor.diagonal()).sum() + moved @ by_prior / 2
-        return loss, np.concatenate([by_scale, by_variance]) + by_prior
+
+def _prior(moved: np.ndarray) -> tuple[float, np.ndarray]:
+    """It draws the scales towards each other, so that few rows cannot single out an input by luck."""
+    scales, variances = np.split(moved, [-len(_START_VARIANCES)])
+    gradient = np.concatenate([scales - scales.mean() * (1 - 1 / (4 * len(scales))), variances / 9])
+    return moved @ gradient / 2, gradient
 
 
 def inverse_factor(K: np.ndarray) -> np.ndarray:

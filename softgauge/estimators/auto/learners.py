@@ -54,7 +54,12 @@ class Trees:
         return self.line_.predict(X) if self.line_ else 0.0
 
 
-def _boosting(seed: int) -> Boosting:
+def _process(smooth: bool, seed: int, is_final: bool) -> GaussianProcess:
+    """More rows give steadier length scales. That is worth their time once, not in every fold."""
+    return GaussianProcess(smooth, seed, samples=3 if is_final else 1)
+
+
+def _boosting(seed: int, is_final: bool) -> Boosting:
     return Boosting(
         n_estimators=300,
         learning_rate=0.07,
@@ -67,19 +72,19 @@ def _boosting(seed: int) -> Boosting:
 
 class Learner(NamedTuple):
     view: View
-    make: Callable[[int], Any]
+    make: Callable[[int, bool], Any]  # from a seed, and whether the fit is the final one
     fewest_rows: int = 0
 
 
 LEARNERS = {
-    "smooth process": Learner("plain", partial(GaussianProcess, True)),
-    "warped process": Learner("warped", partial(GaussianProcess, False)),
-    "process on components": Learner("whitened", partial(GaussianProcess, True)),
-    "extra trees": Learner("plain", partial(Trees, False)),
-    "line and trees": Learner("plain", partial(Trees, True)),
-    "networks": Learner("plain", Networks),
-    "warped networks": Learner("warped", Networks),
-    "line": Learner("plain", lambda seed: Line()),
+    "smooth process": Learner("plain", partial(_process, True)),
+    "warped process": Learner("warped", partial(_process, False)),
+    "process on components": Learner("whitened", partial(_process, True)),
+    "extra trees": Learner("plain", lambda seed, _: Trees(False, seed)),
+    "line and trees": Learner("plain", lambda seed, _: Trees(True, seed)),
+    "networks": Learner("plain", lambda seed, _: Networks(seed)),
+    "warped networks": Learner("warped", lambda seed, _: Networks(seed)),
+    "line": Learner("plain", lambda *_: Line()),
     # It adds nothing on small tables. On large ones it is the only strong learner that sees every row.
     "boosting": Learner("plain", _boosting, _BOOSTING_FROM),
 }

@@ -1,0 +1,38 @@
+"""All models side by side."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from prefect import flow
+from softgauge.flows.liveness import watched
+from softgauge.flows.tracked import show, tracked
+from softgauge.schemas.errors import InputError
+from softgauge.tasks.report import publish
+
+from softgauge.report.operations import comparison_page
+from softgauge.tracking.history import MEASURES, versions
+from softgauge.tracking.runs import key
+
+
+@dataclass(frozen=True)
+class Comparison:
+    champions: pd.DataFrame
+    report: Path
+
+
+@flow
+@watched
+def compare() -> Comparison:
+    """Set all models' champions and versions side by side, on measures without units."""
+    if (table := versions()).empty:
+        raise InputError("There are no models to compare yet.")
+    page = comparison_page(table)
+    [champions] = page.sections[0].tables
+    with tracked("all models", {}) as run:
+        run.log(
+            metrics={key(m, row["model"]): row[m] for row in champions.to_dict("records") for m in MEASURES}
+        )
+        run.log_table("versions", table)
+        show(page.markdown(), run)
+        return Comparison(champions, publish(run, "all models", page))

@@ -1,0 +1,49 @@
+"""Watching a model in use."""
+
+from pathlib import Path
+
+from prefect import flow
+from prefect.events import emit_event
+from softgauge.flows.liveness import watched
+from softgauge.flows.tracked import show, tracked
+from softgauge.flows.train import train
+from softgauge.schemas.columns import FileOptions
+from softgauge.tasks.ingest import await_files
+from softgauge.tasks.use import HealthSummary, check_health, load_champion, report_health
+
+from softgauge.tables.source import Files
+
+ALARM = "softgauge.model.alarm"
+
+
+@flow
+@watched
+def monitor(
+    name: str,
+    data: Path,
+    joined: dict[str, Path] | None = None,
+    file: FileOptions | None = None,
+    retrain_on: Path | None = None,
+    retrain_recipe: str | None = None,
+) -> HealthSummary:
+    """Check new rows for drift and error. Past the recipe's limits, emit the event softgauge.model.alarm.
+
+    Args:
+        name: The model.
+        data: Recent rows: a file, or a folder whose newest table is taken. Targets may be blank.
+        joined: Where the recipe declares a join, the other file under its role.
+        file: How to read the table, where that cannot be told from it.
+        retrain_on: On an alarm, train on this table.
+        retrain_recipe: The recipe file for that training. A built-in model needs none.
+    """
+    version, gauge = load_champion(name)
+    health = check_health(gauge, await_files(Files(data, file or FileOptions(), joined or {})))
+    with tracked(f"{name} in use", {"version": str(version)}) as run:
+        summary, markdown = report_health(run, gauge, version, health)
+        show(markdown, run)
+    if health.alarms:
+        resource = {"prefect.resource.id": f"softgauge.model.{name}", "prefect.resource.name": name}
+        emit_event(ALARM, resource, payload={"version": version, "alarms": health.alarms})
+        if retrain_on:
+            train(retrain_recipe or name, retrain_on, joined, file, skip_unchanged=True)
+    return summary

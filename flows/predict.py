@@ -1,0 +1,39 @@
+"""Predicting a file with the champion."""
+
+from pathlib import Path
+
+from prefect import flow
+from softgauge.flows.liveness import watched
+from softgauge.flows.tracked import show, tracked
+from softgauge.schemas.columns import FileOptions
+from softgauge.tasks.ingest import await_files
+from softgauge.tasks.use import load_champion, write_predictions
+
+from softgauge.report.wording import markdown_text
+from softgauge.tables.source import Files
+
+
+@flow
+@watched
+def predict(
+    name: str,
+    data: Path,
+    output: Path,
+    joined: dict[str, Path] | None = None,
+    file: FileOptions | None = None,
+) -> str:
+    """Write the champion's prediction, interval and note for each row of a table.
+
+    Args:
+        name: The model.
+        data: The rows to predict: a file, or a folder whose newest table is taken.
+        output: The .csv, .xlsx or .parquet file to write.
+        joined: Where the recipe declares a join, the other file under its role.
+        file: How to read the table, where that cannot be told from it.
+    """
+    version, gauge = load_champion(name)
+    files = await_files(Files(data, file or FileOptions(), joined or {}))
+    with tracked(f"{name} in use", {"version": str(version)}) as run:
+        said = f"Version {version} wrote {output}. {write_predictions(run, gauge, files, output)}"
+        show(markdown_text(said), run)
+    return said

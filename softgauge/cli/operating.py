@@ -1,0 +1,124 @@
+"""The commands that keep models in service."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from softgauge.cli.flow_runner import running
+from softgauge.cli.options import AS_FOUND, Json, Reading, With, joined
+from softgauge.cli.terminal import show_json, show_table
+from softgauge.schemas.errors import InputError
+
+
+def models(*, json: Json = False) -> None:
+    """List the registered models and their versions."""
+    from softgauge.tracking.history import versions
+
+    table = versions()
+    if json:
+        return show_json({"versions": table.to_dict("records")})
+    if table.empty:
+        return print("There are no models yet. Try `softgauge demo`.")
+    show_table(table.assign(champion=table["champion"].map({True: "★", False: ""})))
+
+
+def promote(name: str, version: int, /) -> None:
+    """Make a version the champion, whatever the comparison said."""
+    with running("registry") as flows:
+        said = flows.promote(name, version)
+    print(said)
+
+
+def rollback(name: str, /) -> None:
+    """Bring back the version that the champion replaced."""
+    with running("registry") as flows:
+        said = flows.rollback(name)
+    print(said)
+
+
+def monitor(
+    name: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND
+) -> None:
+    """Check new rows for drift, and the champion's error on those that have been measured.
+
+    Args:
+        name: The model.
+        data: Recent rows. Targets may be absent or blank.
+    """
+    with running("monitor") as flows:
+        summary = flows.monitor(name, data, joined(others), reading.options())
+    if json:
+        return show_json(summary)
+    show_table(summary.errors)
+    print(
+        *summary.messages,
+        *(f"Alarm: {alarm}" for alarm in summary.alarms),
+        f"Report: {summary.report}",
+        sep="\n",
+    )
+
+
+def compare() -> None:
+    """Set all models side by side, on measures without units."""
+    with running("compare") as flows:
+        comparison = flows.compare()
+    show_table(comparison.champions)
+    print(f"Report: {comparison.report}")
+
+
+def serve(name: str, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
+    """Answer POST /predict with the champion, and follow promotions.
+
+    Args:
+        name: The model.
+        port: The port to listen on.
+        host: Any address but loopback needs a token in SOFTGAUGE_TOKEN.
+    """
+    import uvicorn
+
+    from softgauge.server import create_app
+    from softgauge.servers.process import free_port
+    from softgauge.workspace import Workspace
+
+    token = Workspace().token
+    if not token and host not in ("127.0.0.1", "localhost", "::1"):
+        raise InputError(f"Listening on {host} needs a token. Set SOFTGAUGE_TOKEN to a long secret.")
+    free_port(port, host)
+    app = create_app(name, token)
+    print(f"Serving '{name}' at http://{host}:{port}/predict. Its columns are at /docs.", flush=True)
+    uvicorn.run(app, host=host, port=port, log_level="warning")
+
+
+def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int = 5000) -> None:
+    """Start Prefect's and MLflow's UIs and run the schedules, until Ctrl-C.
+
+    Args:
+        jobs: The file of schedules. By default the workspace's jobs.toml, which the first start writes.
+        prefect_port: The port of Prefect's server and UI.
+        mlflow_port: The port of MLflow's UI.
+    """
+    from softgauge.schemas.jobs import EXAMPLE, Jobs
+    from softgauge.schemas.loading import load_toml
+    from softgauge.servers.stack import run_stack
+    from softgauge.workspace import Workspace
+
+    if not (own := Workspace().folder() / "jobs.toml").exists():
+        own.write_bytes(EXAMPLE.read_bytes())
+    jobs = jobs or own
+    scheduled = load_toml(jobs, Jobs).checked(jobs.parent)
+
+    def show(addresses: dict[str, str]) -> None:
+        lines = [f"{name}: {address}" for name, address in addresses.items()]
+        print(
+            *lines,
+            f"Schedules: {len(scheduled)}, from {jobs}",
+            "Ready. Ctrl-C stops everything.",
+            sep="\n",
+            flush=True,
+        )
+
+    print("Starting", flush=True)
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        run_stack(jobs.resolve(), prefect_port, mlflow_port, show)

@@ -1,0 +1,81 @@
+"""How a model fares on rows that have come since its training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from softgauge.evaluation.metrics import rmse
+from softgauge.evaluation.promotion import MIN_FRESH_ROWS, is_unseen
+from softgauge.model.gauge import Gauge
+from softgauge.schemas.errors import listed
+
+_MOVED = 1.0  # standard deviations
+
+
+@dataclass(frozen=True)
+class Health:
+    """Rows that the model learned from are left out of every figure."""
+
+    rows: pd.DataFrame
+    answers: pd.DataFrame
+    outside: float  # the share of rows that are outside the domain or cannot be scored
+    shifts: pd.Series  # of each input's mean, in standard deviations of the training rows
+    errors: pd.DataFrame  # a row for each target that has measurements
+    alarms: list[str]
+
+    def sentences(self) -> list[str]:
+        if self.rows.empty:
+            return ["The model learned from all of these rows, so there is nothing new to judge it by."]
+        moved = self.shifts.index[self.shifts.abs() > _MOVED]
+        return [
+            f"Of {len(self.rows):,} new rows, {self.outside:.1%} are outside the domain or cannot be scored.",
+            f"Moved by more than a standard deviation: {listed(moved)}."
+            if len(moved)
+            else "No input has moved far.",
+            *(["No measurements have arrived yet."] if self.errors.empty else []),
+            *(
+                []
+                if self.alarms
+                else [f"No limit is passed. Each needs {MIN_FRESH_ROWS} rows before it counts."]
+            ),
+        ]
+
+
+def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
+    recipe, limits, domain = gauge.recipe, gauge.recipe.monitor, gauge.domain
+    is_new = is_unseen(gauge, rows)
+    rows, answers = rows[is_new], gauge.predict(rows)[is_new]
+    names = [gauge.features.names[at] for at in domain.columns]
+    shifts = (
+        (rows.select_dtypes("number").reindex(columns=names).mean() - domain.mean) / domain.scale
+    ).dropna()
+    outside, alarms, errors = float(1 - answers["in_domain"].mean()), [], []
+    if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
+        alarms.append(
+            f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}."
+        )
+    for (name, target), expected in zip(recipe.targets.items(), gauge.memory.rmse, strict=True):
+        measured = rows.get(name, pd.Series(np.nan, rows.index))
+        known = measured.between(*target.range) & answers[f"{name}_pred"].notna()
+        if known.any():
+            error = float(rmse((measured - answers[f"{name}_pred"])[known].to_numpy()))
+            covered = float(measured.between(answers[f"{name}_lo"], answers[f"{name}_hi"])[known].mean())
+            errors.append(
+                {
+                    "target": name,
+                    "rows": known.sum(),
+                    "rmse": error,
+                    "rmse at training": expected,
+                    "coverage": covered,
+                }
+            )
+        if known.sum() >= MIN_FRESH_ROWS and error > limits.max_error_ratio * expected:
+            alarms.append(f"The RMSE of {name} is {error:.4g}, against {expected:.4g} at training.")
+        if known.sum() >= MIN_FRESH_ROWS and covered < limits.min_coverage:
+            alarms.append(
+                f"The interval of {name} covers {covered:.0%}; the limit is {limits.min_coverage:.0%}."
+            )
+    return Health(
+        rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), alarms
+    )

@@ -1,0 +1,63 @@
+"""Reading back what earlier runs logged."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from mlflow.entities import Run
+
+from softgauge.tracking.registry import champion, model_names
+from softgauge.tracking.store import client
+
+MEASURES = ["skill", "coverage", "seconds"]
+
+
+def versions(names: list[str] | None = None) -> pd.DataFrame:
+    """Every registered version with its run's figures, the oldest first."""
+    rows = []
+    for name in names or model_names():
+        reigning = champion(name)
+        runs = {run.info.run_id: run for run in _runs(name, "tags.job = 'train'")}
+        for version in client().search_model_versions(f"name = '{name}'"):
+            run = runs.get(version.run_id)
+            metrics, tags = (run.data.metrics, run.data.tags) if run else ({}, {})
+            rows.append(
+                {
+                    "model": name,
+                    "version": int(version.version),
+                    "champion": bool(reigning and reigning.version == version.version),
+                    "trained (UTC)": pd.Timestamp(version.creation_timestamp, unit="ms").floor("s"),
+                    "data": tags.get("data", ""),
+                    "winner": version.tags.get("winner", ""),
+                    **{measure: metrics.get(measure, float("nan")) for measure in MEASURES},
+                }
+            )
+    return pd.DataFrame(rows).sort_values(["model", "version"], ignore_index=True) if rows else pd.DataFrame()
+
+
+def is_trained_on(name: str, fingerprint: str) -> bool:
+    """Whether the latest finished training had the same data and recipe."""
+    finished = "tags.job = 'train' AND tags.protocol = 'held-out' AND attributes.status = 'FINISHED'"
+    latest = next(_runs(name, finished), None)
+    return latest is not None and latest.data.tags.get("fingerprint") == fingerprint
+
+
+def mark_killed(flow_run: str) -> None:
+    """End the runs that a dead flow run left open, its children too."""
+    experiments = [experiment.experiment_id for experiment in client().search_experiments()]
+    for run in client().search_runs(experiments, f"tags.prefect_flow_run = '{flow_run}'"):
+        children = client().search_runs(
+            [run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'"
+        )
+        for left in (run, *children):
+            if left.info.status == "RUNNING":
+                client().set_terminated(left.info.run_id, "KILLED")
+
+
+def _runs(experiment: str, condition: str) -> Iterator[Run]:
+    """The latest first."""
+    found, token = client().get_experiment_by_name(experiment), None
+    while found:
+        page = client().search_runs([found.experiment_id], condition, max_results=200, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return

@@ -1,0 +1,77 @@
+"""Commands in processes and workspaces of their own, when things go wrong."""
+
+import errno
+import json
+import shutil
+import signal
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pandas as pd
+import psutil
+import pytest
+from helpers import QUICK, SOFTGAUGE, own_environment, plant, run_apart, saved
+from servers import all_gone, eventually
+from softgauge.flows.train import train
+
+from softgauge.tracking import flavour
+from softgauge.tracking.history import versions
+from softgauge.tracking.store import client
+
+
+def query(database, statement):
+    with closing(sqlite3.connect(database)) as connection:
+        return sorted(value for (value,) in connection.execute(statement))
+
+
+def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
+    home, environment = tmp_path / "home", own_environment(tmp_path / "home")
+    files = saved(tmp_path, plant())
+    with ThreadPoolExecutor(2) as pool:
+        twins = pool.map(lambda _: json.loads(run_apart(environment, "train", *files, "--json")), range(2))
+    assert sorted(summary["version"] for summary in twins) == [1, 2]
+
+    slow = saved(tmp_path / "slow", plant(600, seed=1), candidates=QUICK | {"auto": {"model": "auto"}})
+    for ending in (signal.SIGINT, signal.SIGKILL):
+        with subprocess.Popen(
+            [*SOFTGAUGE, "train", *slow], env=environment, stderr=subprocess.PIPE, text=True
+        ) as run:
+            assert any("Tuning" in line for line in run.stderr)
+            servers = psutil.Process(run.pid).children(recursive=True)
+            run.send_signal(ending)
+            assert "Traceback" not in run.stderr.read()
+        eventually(lambda servers=servers: all_gone(servers), 30)
+
+    moved = shutil.move(home, tmp_path / "moved")
+    environment = own_environment(moved)
+    assert json.loads(run_apart(environment, "train", *files, "--json"))["version"] == 3
+    assert query(moved / "mlflow.db", "SELECT status FROM runs WHERE status != 'FINISHED'") == ["KILLED"] * 2
+    assert (
+        query(moved / "prefect/prefect.db", "SELECT state_type FROM flow_run")
+        == ["COMPLETED"] * 3 + ["CRASHED"] * 2
+    )
+    assert all(
+        uri.startswith(moved.as_uri()) for uri in query(moved / "mlflow.db", "SELECT artifact_uri FROM runs")
+    )
+    run_apart(environment, "predict", "plant", files[1], "-o", tmp_path / "out.csv")
+    assert (pd.read_csv(tmp_path / "out.csv")["y_pred"] - plant()["y"]).std() < 0.35
+    assert not home.exists()
+
+
+@pytest.mark.usefixtures("prefect_server")
+def test_a_full_disk_leaves_the_champion_and_no_half_version(cli, tmp_path, monkeypatch):
+    def run_out_of_space(gauge, path):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    recipe, data = saved(tmp_path, plant(), name="full")
+    first = train(str(recipe), data)
+    with monkeypatch.context() as patched:
+        patched.setattr(flavour, "save_gauge", run_out_of_space)
+        assert "No space left" in cli("train", recipe, data, code=1)
+    assert list(versions(["full"])["champion"]) == [True]
+    runs = client().search_runs([client().get_run(first.run_id).info.experiment_id], "tags.job = 'train'")
+    assert [run.info.status for run in runs] == ["FAILED", "FINISHED"]
+    assert train(str(recipe), data).version == 2

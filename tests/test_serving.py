@@ -1,0 +1,90 @@
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+from helpers import SOFTGAUGE, plant, saved
+from servers import eventually, started
+from softgauge.flows.train import train
+
+from softgauge import load_model
+from softgauge.server import MAX_BODY_BYTES
+from softgauge.servers.process import answers, child, free_port
+from softgauge.tracking.registry import crown
+from softgauge.workspace import tracking_uri
+
+ROW = {"a": 1, "b": 0.5, "c": None}
+
+
+@pytest.fixture(scope="module")
+def served(prefect_server, tmp_path_factory):
+    for seed in (0, 1):
+        recipe, data = saved(tmp_path_factory.mktemp("served"), plant(40, seed), name="served")
+        train(str(recipe), data)
+    port = free_port()
+    with started([*SOFTGAUGE, "serve", "served", "--port", port], os.environ | {"SOFTGAUGE_TOKEN": "secret"}):
+        eventually(lambda: answers(f"http://127.0.0.1:{port}/health"))
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", headers={"Authorization": "Bearer secret"}
+        ) as client:
+            yield client
+
+
+def test_it_follows_the_champion_without_dropping_a_request(served):
+    expected = {
+        str(version): load_model("served", version).predict(ROW).to_dict("records") for version in (1, 2)
+    }
+
+    def ask(_=None):
+        answer = served.post("/predict", json=[ROW])
+        assert answer.json() == expected[answer.headers["X-Model-Version"]]
+        return answer.headers["X-Model-Version"]
+
+    assert ask() == "1"
+    crown("served", 2)
+    with ThreadPoolExecutor(4) as clients:
+        eventually(lambda: set(clients.map(ask, range(100))) == {"2"})
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "said"),
+    [
+        (b'[{"a": 1, "b": 2}]', 422, "no column 'c'"),
+        (b'[{"a": [1], "b": 2, "c": 3}]', 422, "'a' must be"),
+        (b'[{"a": "Bad", "b": 2, "c": 3}]', 200, "a 'Bad' is not a number"),
+        (b'[{"a": 1e999, "b": null, "c": 3}]', 200, '"y_pred":null'),
+        (b'{"a": 1}', 422, "JSON list"),
+        (b"[{}]", 422, "no column"),
+        (b"\xff", 422, "JSON list"),
+        (b" " * (MAX_BODY_BYTES + 1), 413, "bytes at most"),
+    ],
+    ids=range(8),
+)
+def test_bad_rows_get_a_4xx_or_a_note(served, body, status, said):
+    answer = served.post("/predict", content=body)
+    assert answer.status_code == status
+    assert said in answer.text
+
+
+def test_the_token_is_needed_and_the_docs_need_no_network(served):
+    assert served.post("/predict", json=[ROW], headers={"Authorization": "Bearer wrong"}).status_code == 401
+    request = served.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]
+    assert request["content"]["application/json"]["schema"]["items"]["required"] == ["a", "b", "c"]
+    assert "http" not in served.get("/docs").text.replace("http-equiv", "")
+
+
+def test_mlflows_own_server_gives_the_same_numbers(served):
+    port, programs = free_port(), Path(sys.executable).parent
+    command = ["mlflow", "models", "serve", "-m", "models:/served/1", "--env-manager", "local", "-p", port]
+    environment = os.environ | {
+        "MLFLOW_TRACKING_URI": tracking_uri(),
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+    }
+    with child("mlflow-model", [str(part) for part in command], environment) as server:
+        server.wait_for(f"http://127.0.0.1:{port}/ping")
+        answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": [ROW]}).json()
+    assert answer["predictions"][0]["y_pred"] == pytest.approx(
+        load_model("served", 1).predict(ROW)["y_pred"][0]
+    )
