@@ -13,7 +13,9 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	@# The import linter needs the package laid out as it is installed.
+	rm -rf build/lint && mkdir -p build/lint && cp -R softgauge build/lint && cp -R flows tasks schemas build/lint/softgauge
+	cd build/lint && ../../$(BIN)/lint-imports --no-logo --no-cache ../../pyproject.toml
 
 install: .venv/installed
 

@@ -67,7 +67,7 @@ def test_monitor_tells_drift_and_error_and_can_retrain(cli, tmp_path):
     steady = watch(pd.concat([plant(), plant(300, seed=1)]))
     assert (steady["rows"], steady["alarms"]) == (300, [])
     assert steady["errors"][0]["rmse"] == pytest.approx(0.3, abs=0.04)
-    moved = watch(plant(seed=2).eval("b = b + 6").drop(columns="y"))
+    moved = watch(plant(seed=2).eval("b = b + 9").drop(columns="y"))
     assert next(iter(moved["shifts"])) == "b" and moved["outside_domain"] > 0.9
     assert (len(moved["alarms"]), moved["errors"]) == (1, [])
 

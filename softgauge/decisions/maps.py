@@ -63,14 +63,10 @@ def _page(gauge: Gauge, table: pd.DataFrame) -> Page:
     sections = [Section("About these maps", about)]
     for name, target in recipe.targets.items():
         width = with_unit(f"width of the {recipe.coverage:.0%} interval", target.unit)
+        widths = table[f"{name}_hi"] - table[f"{name}_lo"]
         figures = [
             raster.draw(table[f"{name}_pred"], with_unit(name, target.unit), colorscale="Viridis"),
-            raster.draw(
-                table[f"{name}_hi"] - table[f"{name}_lo"],
-                f"Uncertainty: {width}",
-                colorscale="Purples",
-                zmin=0,
-            ),
+            raster.draw(widths, f"Uncertainty: {width}", colorscale="Purples", zmin=0, zmax=widths.max()),
         ]
         sentences = []
         if chance := target.chance:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from softgauge.evaluation.metrics import rmse
 from softgauge.evaluation.promotion import MIN_FRESH_ROWS, is_unseen
+from softgauge.features.derived import history_needed
 from softgauge.model.gauge import Gauge
 from softgauge.schemas.errors import listed
 
@@ -44,8 +45,10 @@ class Health:
 
 def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
     recipe, limits, domain = gauge.recipe, gauge.recipe.monitor, gauge.domain
-    is_new = is_unseen(gauge, rows)
-    rows, answers = rows[is_new], gauge.predict(rows)[is_new]
+    answers = gauge.predict(rows)
+    is_only_history = answers["note"].str.contains(history_needed(recipe), regex=False)
+    is_new = is_unseen(gauge, rows) & ~is_only_history
+    rows, answers = rows[is_new], answers[is_new]
     names = [gauge.features.names[at] for at in domain.columns]
     shifts = (
         (rows.select_dtypes("number").reindex(columns=names).mean() - domain.mean) / domain.scale

@@ -21,7 +21,7 @@ from softgauge.tables.numbers import find_decimal
 from softgauge.tables.text import text_grid
 from softgauge.tables.workbook import workbook_grids
 
-_SUMMARY_ROW = r"(?i)\s*(?:(?:grand )?totals?|sum|average|avg|mean|合计|总计|平均值?)\s*[:：]?\s*"
+_SUMMARY_ROW = r"\s*(?:(?:grand )?totals?|sum|average|avg|mean|合计|总计|平均值?)\s*[:：]?\s*"
 _SAMPLE_CELLS = 100_000
 
 
@@ -140,18 +140,18 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
 
 
 def _numbered(chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:
-    """Name the columns and number the rows. Leave out empty rows, remarks and totals."""
+    """Name the columns and number the rows. Leave out empty rows, rules, remarks and totals."""
     for chunk in chunks:
         chunk.columns, chunk.index = headers, pd.RangeIndex(first_row, first_row + len(chunk))
         first_row += len(chunk)
         lead = chunk.iloc[:, 0]
         doubtful = lead.isna()
         if lead.dtype == "str":
-            doubtful |= lead.str.fullmatch(rf"\s*|#.*|\x1a|{_SUMMARY_ROW[4:]}", case=False)
+            doubtful |= lead.str.fullmatch(rf"[\s\x1a`=*_-]*|#.*|{_SUMMARY_ROW}", case=False)
         if doubtful.any():
             text = chunk[doubtful].astype("str").fillna("").apply(lambda cells: cells.str.strip(" \t\x1a"))
             is_alone = (text.iloc[:, 1:] == "").all(axis=1)
-            is_total = text.iloc[:, 0].str.fullmatch(_SUMMARY_ROW) & (text.index >= first_row - 5)
+            is_total = text.iloc[:, 0].str.fullmatch(_SUMMARY_ROW, case=False) & (text.index >= first_row - 5)
             chunk = chunk.drop(text.index[is_alone | is_total | text.iloc[:, 0].str.startswith("# ")])
         if len(chunk):
             yield chunk

@@ -52,7 +52,9 @@ def _find_encoding(path: Path) -> str:
     # Text in another encoding is next to never valid UTF-8, however unlikely a table of numbers looks as prose.
     match = min(matches, key=lambda found: "utf_8" not in found.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
-        raise InputError(f"{path.name} is not a table: it is neither text, a workbook nor Parquet.")
+        raise InputError(
+            f"{path.name} is not a table: it holds binary or NUL bytes, and is no workbook or Parquet."
+        )
     return "utf-8" if "utf_8" in match.could_be_from_charset else match.encoding.replace("_", "-")
 
 
