@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from benchmarks.measure import Setting, champion, markdown, median_milliseconds
 
 COLUMNS = 50
-PREDICTED_ROWS = 500_000
+PREDICTED_ROWS = 300_000
 METHOD = f"""## Large tables
 
 A drafted recipe on {COLUMNS} simulated inputs and one target (Friedman 1). `predict` is the whole command on a

@@ -68,7 +68,8 @@ def test_pending_rows_follow_the_history_and_too_little_is_named():
     rows.iloc[-2:, rows.columns.get_loc("y")] = np.nan
     answer = gauge.predict(rows)
     assert list(answer["y_pred"].notna()) == [False] * 3 + [True] * 3
-    assert answer["y_pred"].iloc[-2] == pytest.approx(gauge.predict(frame)["y_pred"].iloc[-2])
+    enough = pd.concat([frame[-14:-6], rows])  # the longer mean looks back over four times the lags
+    assert gauge.predict(enough)["y_pred"].iloc[-2] == pytest.approx(gauge.predict(frame)["y_pred"].iloc[-2])
     with pytest.raises(InputError, match="history is too short: the lags need 3"):
         gauge.predict(rows.tail(4))
 

@@ -92,7 +92,7 @@ def test_copies_of_a_row_stay_on_one_side():
     assert not set(round.training.data.hashes) & set(round.held_out.hashes)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_naive_rule_wins_on_noise(seed):
     frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 501))).add_prefix("x")
     assert evaluate(frame, recipe_for(frame, targets=["x0"], candidates=SEVERAL)).choice.winner == "naive"

@@ -12,6 +12,7 @@ from softgauge.schemas.recipe import Recipe
 
 _CONFIDENCE = 0.95
 _LEAST_GAIN = 0.01
+_LUCK = 0.75  # over the root of the rows: about what the best of several models gains on pure noise
 _BLOCKS = 20
 
 
@@ -47,7 +48,7 @@ def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.n
 
     Groups are few and unlike, and on squares the worst of them would drown out the rest.
     """
-    if relative_rmse(errors, rival_errors) > 1 - _LEAST_GAIN:
+    if relative_rmse(errors, rival_errors) > 1 - max(_LEAST_GAIN, _LUCK / np.sqrt(len(errors))):
         return False
     blocks = np.arange(len(errors)) * _BLOCKS // len(errors) if groups is None else groups
     members = pd.Series(blocks).groupby(blocks).indices.values()
