@@ -15,7 +15,7 @@ from softgauge.search.shortcuts import Fold
 from softgauge.search.space import Space
 from softgauge.search.trials import Trials
 
-SEEDS = range(3)
+SEEDS = range(1)
 FOLDS = KFold(3)
 FOREST = {
     "max_depth": (1, 50),
@@ -35,9 +35,9 @@ CASES = {
 METHOD = """## GAPSO and NSGA-II
 
 Default budgets (120 and 600 evaluations), the built-in recipes' bounds, three folds and one thread, on
-simulated rows (Friedman 1, standardised). "Refitting" replays the first seed's search with a fit for each
-particle or individual in each fold. The RMSEs are of each pick on 3,000 further rows, as a mean over three
-seeds; random search and Optuna's TPE get as many evaluations.
+simulated rows (Friedman 1, standardised). "Refitting" replays the same search with a fit for each
+particle or individual in each fold. The RMSEs are of each pick on 3,000 further rows, from one seed, so
+small differences are chance; random search and Optuna's TPE get as many evaluations.
 """
 
 
