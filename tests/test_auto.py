@@ -70,8 +70,23 @@ def test_the_networks_gradient_matches_finite_differences():
 
 def test_weights_follow_the_errors_and_lean_to_equal_on_few_rows():
     errors = np.random.default_rng(0).normal(size=(100_000, 2)) * [1, 2]
-    assert blend_weights(errors) == pytest.approx([0.8, 0.2], abs=0.01)
-    assert 0.5 < blend_weights(errors[:25])[0] < 0.78
+    assert blend_weights([errors], np.ones(2)) == pytest.approx([0.8, 0.2], abs=0.01)
+    assert 0.5 < blend_weights([errors[:25]], np.ones(2))[0] < 0.78
+
+
+def test_one_wild_fold_does_not_decide_the_weights():
+    folds = list(np.random.default_rng(0).normal(size=(5, 2000, 2)) * [1, 2])
+    folds[0] = 100 * folds[0][:, ::-1]
+    assert blend_weights(folds, np.ones(2))[0] > 0.6
+
+
+def test_a_spike_in_an_input_does_not_carry_the_prediction_off():
+    model = AutoRegressor().fit(X[:150], X[:150].sum(axis=1))
+    spiked = np.zeros((2, 6))
+    spiked[:, 0] = [2.2, 100]
+    just_beyond, far_beyond = model.predict(spiked)
+    assert just_beyond == pytest.approx(2.2, abs=0.1)
+    assert 2.2 < far_beyond < 10
 
 
 def test_a_folds_own_targets_do_not_touch_its_predictions():

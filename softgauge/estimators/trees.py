@@ -13,9 +13,7 @@ from sklearn.tree._tree import NODE_DTYPE, DepthFirstTreeBuilder, Tree
 Forest: TypeAlias = RandomForestRegressor | ExtraTreesRegressor
 
 
-def grow_trees(
-    forest: Forest, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
-) -> Iterator[Tree]:
+def grow_trees(forest: Forest, X: np.ndarray, y: np.ndarray) -> Iterator[Tree]:
     """Trees without end, drawn as an unfitted `forest` would draw them, though from another random stream.
 
     On a few hundred rows a tree's `fit` spends longer on checks than on growing, and holds the interpreter's
@@ -38,7 +36,7 @@ def grow_trees(
     while True:
         drawn = np.bincount(random.randint(len(X), size=len(X)), minlength=len(X)) if forest.bootstrap else 1
         tree = Tree(X.shape[1], np.ones(y.shape[1], dtype=np.intp), y.shape[1])
-        builder.build(tree, X, y, drawn * (np.ones(len(X)) if weights is None else weights), None)
+        builder.build(tree, X, y, drawn * np.ones(len(X)), None)
         yield tree
 
 
@@ -62,10 +60,10 @@ class TreeAverage:
         self.trees = list(trees)
 
     @classmethod
-    def grown(cls, forest: Forest, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Self:
+    def grown(cls, forest: Forest, X: np.ndarray, y: np.ndarray) -> Self:
         if is_plain(forest):
-            return cls(islice(grow_trees(forest, X, y, weights), forest.n_estimators))
-        return cls(tree.tree_ for tree in forest.fit(X, y, weights).estimators_)
+            return cls(islice(grow_trees(forest, X, y), forest.n_estimators))
+        return cls(tree.tree_ for tree in forest.fit(X, y).estimators_)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         X = np.ascontiguousarray(X, dtype=np.float32)

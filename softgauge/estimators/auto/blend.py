@@ -18,7 +18,7 @@ from softgauge.estimators.auto.learners import LEARNERS
 from softgauge.estimators.auto.views import InputViews, TargetViews
 from softgauge.schemas.errors import SettingError, listed
 
-_SHRINKAGE = 5
+_SHRINKAGE = 4
 _LEAST_WEIGHT = 0.03
 
 
@@ -32,7 +32,7 @@ class Committee:
         views = self.inputs.views(X, {LEARNERS[name].view for name in names})
 
         def fitted(name: str) -> Any:
-            view, make, _ = LEARNERS[name]
+            view, make, *_ = LEARNERS[name]
             return make(seed, is_final).fit(views[view], self.target.forward(y, view))
 
         with ThreadPoolExecutor(threads) as pool:
@@ -65,7 +65,7 @@ class Weighing:
 
 
 class AutoRegressor(RegressorMixin, BaseEstimator):
-    """Blends Gaussian processes, extra trees, small networks and a line by their out-of-fold errors.
+    """Blends Gaussian processes, extra trees and small networks by their out-of-fold errors.
 
     It needs no tuning, scaling or imputing. `cv` is a number of folds or any scikit-learn splitter. A number
     gives forward folds if the rows are `ordered` in time, whole groups if `fit` gets groups, and else random
@@ -129,17 +129,14 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
             predicted = list(pool.map(predictions, folds, inner))
         errors = [columns - fold[3][:, None] for columns, fold in zip(predicted, folds, strict=True)]
-        others = [np.vstack(errors[:k] + errors[k + 1 :] or errors) for k in range(len(folds))]
-        pooled = np.vstack(errors)
+        usual = np.array([LEARNERS[name].usual_weight for name in names])
+        weights = zip(names, blend_weights(errors, usual).tolist(), strict=True)
         return Weighing(
-            weights={
-                name: float(weight)
-                for name, weight in zip(names, blend_weights(pooled), strict=True)
-                if weight
-            },
-            rmse=dict(zip(names, np.sqrt(np.mean(pooled**2, axis=0)), strict=True)),
+            weights={name: weight for name, weight in weights if weight},
+            rmse=dict(zip(names, _rmse(np.vstack(errors)), strict=True)),
             fold_predictions=[
-                columns @ blend_weights(rest) for columns, rest in zip(predicted, others, strict=True)
+                columns @ blend_weights(errors[:k] + errors[k + 1 :] or errors, usual)
+                for k, columns in enumerate(predicted)
             ],
         )
 
@@ -162,12 +159,20 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def blend_weights(errors: np.ndarray) -> np.ndarray:
-    """Non-negative weights that sum to 1 and minimise the blend's error, drawn towards equal where rows are few."""
-    rows, count = errors.shape
+def blend_weights(errors: Sequence[np.ndarray], usual: np.ndarray) -> np.ndarray:
+    """Non-negative weights that sum to 1 and minimise the blend's error, drawn towards `usual` where rows are few.
+
+    Each fold's errors count relative to its best learner's, so that one wild fold does not decide.
+    """
+    relative = np.vstack([fold / (_rmse(fold).min() + 1e-9 * _rmse(fold).max() or 1.0) for fold in errors])
+    rows, count = relative.shape
     pull, insistence = np.sqrt(_SHRINKAGE / np.sqrt(rows)), 1e3
-    scale = np.linalg.norm(errors, axis=0).min() + 1e-9 * np.linalg.norm(errors) or 1.0
-    system = np.vstack([errors / scale, pull * np.eye(count), np.full(count, insistence)])
-    weights = nnls(system, np.concatenate([np.zeros(rows), np.full(count, pull / count), [insistence]]))[0]
+    scale = np.linalg.norm(relative, axis=0).min() or 1.0
+    system = np.vstack([relative / scale, pull * np.eye(count), np.full(count, insistence)])
+    weights = nnls(system, np.concatenate([np.zeros(rows), pull * usual / usual.sum(), [insistence]]))[0]
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0  # too little to be worth its time in each prediction
     return weights / weights.sum()
+
+
+def _rmse(errors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(errors**2, axis=0))

@@ -114,7 +114,8 @@ class GaussianProcess:
 def _prior(moved: np.ndarray) -> tuple[float, np.ndarray]:
     """It draws the scales towards each other, so that few rows cannot single out an input by luck."""
     scales, variances = np.split(moved, [-len(_START_VARIANCES)])
-    gradient = np.concatenate([scales - scales.mean() * (1 - 1 / (4 * len(scales))), variances / 9])
+    apart = scales - scales.mean() * (1 - 1 / (4 * len(scales)))
+    gradient = np.concatenate([apart / 2, variances / 9])
     return moved @ gradient / 2, gradient
 
 

@@ -74,17 +74,18 @@ class Learner(NamedTuple):
     view: View
     make: Callable[[int, bool], Any]  # from a seed, and whether the fit is the final one
     fewest_rows: int = 0
+    usual_weight: float = 1
 
 
 LEARNERS = {
     "smooth process": Learner("plain", partial(_process, True)),
     "warped process": Learner("warped", partial(_process, False)),
     "process on components": Learner("whitened", partial(_process, True)),
-    "extra trees": Learner("plain", lambda seed, _: Trees(False, seed)),
+    # The one learner that never reaches beyond the data, so it is worth two of the others.
+    "extra trees": Learner("plain", lambda seed, _: Trees(False, seed), usual_weight=2),
     "line and trees": Learner("plain", lambda seed, _: Trees(True, seed)),
     "networks": Learner("plain", lambda seed, _: Networks(seed)),
     "warped networks": Learner("warped", lambda seed, _: Networks(seed)),
-    "line": Learner("plain", lambda *_: Line()),
     # It adds nothing on small tables. On large ones it is the only strong learner that sees every row.
     "boosting": Learner("plain", _boosting, _BOOSTING_FROM),
 }

@@ -13,6 +13,7 @@ _KNOT_LEVELS = ndtr(np.linspace(-3, 3, 13))
 _COMPONENTS = 20
 _SHIFTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3, 6)
 _SKEWED = 0.5
+_REACH = 0.25
 _AT_LIMIT = 0.02
 
 
@@ -31,10 +32,15 @@ class InputViews:
 
     def views(self, X: np.ndarray, wanted: set[View]) -> dict[View, np.ndarray]:
         plain = self.preparation.transform(X)
+        lowest, highest = self.knots[:, 0], self.knots[:, -1]
+        reach = _REACH * (highest - lowest)
+        plain = _softly_clipped(
+            plain, lowest - reach, highest + reach
+        )  # a sensor's spike must not carry a line off
         views: dict[View, np.ndarray] = {"plain": plain, "whitened": plain @ self.whitening}
         if "warped" in wanted:
             bent = np.array(list(map(np.interp, plain.T, self.knots, self.heights))).T
-            views["warped"] = bent + np.arcsinh(plain - plain.clip(self.knots[:, 0], self.knots[:, -1])) / 2
+            views["warped"] = bent + np.arcsinh(plain - plain.clip(lowest, highest)) / 2
         return views
 
 
@@ -72,6 +78,11 @@ class TargetViews:
                 - self.shift
             )
         return np.minimum(np.maximum(predicted, self.limits[0]), self.limits[1]) * self.spread + self.mean
+
+
+def _softly_clipped(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    clipped = np.minimum(np.maximum(values, low), high)
+    return clipped + np.arcsinh(values - clipped)
 
 
 def _normal_knots(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
