@@ -91,3 +91,12 @@ def test_a_stored_model_gives_the_same_numbers(gauge, tmp_path):
 def test_foreign_types_and_later_formats_are_refused(stored, message):
     with pytest.raises(InputError, match=message):
         load_gauge(skops.io.dumps(stored))
+
+
+def test_a_failed_sensor_is_estimated_from_its_twin():
+    frame = plant(200).eval("twin = a + b / 20")
+    gauge = trained(frame, recipe_for(frame))
+    whole, without = (gauge.predict(rows) for rows in (frame, frame.assign(a=np.nan)))
+    assert (whole["y_pred"] - without["y_pred"]).std() < 0.1 * frame["y"].std()
+    assert without["in_domain"].mean() > 0.95
+    assert without["note"][0] == "estimates stand in for 'a'"

@@ -8,6 +8,7 @@ from softgauge import PCALoadingSelector, bartlett, kmo
 from softgauge.statistics.adequacy import dependent_columns
 from softgauge.statistics.components import count_to_keep
 from softgauge.statistics.diagnosis import diagnose
+from softgauge.statistics.standard import Standardiser
 
 
 def correlated(seed, rows=150, columns=7):
@@ -85,3 +86,17 @@ def test_selection_keeps_the_columns_that_load():
 def test_a_copy_of_the_target_is_named_as_a_leak():
     frame = plant().eval("copy = 1000 * y + 3")
     assert diagnose(frame, recipe_for(frame)).leaks == {"copy": "y"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gaps_take_the_normals_conditional_mean(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(3000, 2)) @ random.normal(size=(2, 6)) + random.normal(0, 0.3, (3000, 6))
+    rows = np.where(random.permuted([[1, 1, 0, 0, 0, 0]] * 40, axis=1), np.nan, X[:40] / 2)
+    covariance = np.corrcoef(X.T) + (0.01 + 6 / 3000 / 3) * np.eye(6)
+    for row, filled in zip(
+        (rows - X.mean(axis=0)) / X.std(axis=0), Standardiser.of(X).apply(rows), strict=True
+    ):
+        known = ~np.isnan(row)
+        expected = covariance[~known][:, known] @ np.linalg.solve(covariance[known][:, known], row[known])
+        np.testing.assert_allclose(filled[~known], expected, atol=1e-9)

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from softgauge.statistics.components import count_to_keep, is_constant, principal_components
+from softgauge.statistics.components import count_to_keep, principal_components
+from softgauge.statistics.standard import Standardiser
 
 
 class PCALoadingSelector(SelectorMixin, BaseEstimator):
@@ -37,7 +38,7 @@ class PCALoadingSelector(SelectorMixin, BaseEstimator):
 
 
 class Preparation(TransformerMixin, BaseEstimator):
-    """Fills gaps with the median, standardises, reduces, and spreads categories over 0/1 columns.
+    """Fills gaps, standardises, reduces, and spreads categories over 0/1 columns.
 
     `categorical` and `keep` are positions in X. Neither kind takes part in the reduction. This is the
     first step of every prediction, so `transform` is a handful of array operations and checks nothing.
@@ -61,24 +62,20 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         self.numeric_ = np.setdiff1d(np.arange(X.shape[1]), self.categorical)
-        numbers = X[:, self.numeric_]
-        self.median_ = np.nanmedian(np.where(np.isnan(numbers).all(axis=0), 0, numbers), axis=0)
-        numbers = np.where(np.isnan(numbers), self.median_, numbers)
-        self.mean_ = numbers.mean(axis=0)
-        self.scale_ = np.where(is_constant(numbers), np.inf, numbers.std(axis=0))
+        # Gaps in training mostly come with upsets, where estimates mislead. The model learns those as they are.
+        self.standardiser_ = Standardiser.of(X[:, self.numeric_], most_gaps=0)
         levels = [(at, code) for at in self.categorical for code in self._common_codes(X[:, at])]
         self.level_columns_, self.level_codes_ = np.array(levels, dtype=int).reshape(-1, 2).T
         reducible = ~np.isin(self.numeric_, self.keep)
         self.projection_ = None
         if self.reduction and reducible.any():
-            identity = np.eye(len(reducible))
+            numbers, identity = self.standardiser_.apply(X[:, self.numeric_]), np.eye(len(reducible))
             reduced = identity[:, reducible] @ self._reduce(numbers[:, reducible])
             self.projection_ = np.hstack([reduced, identity[:, ~reducible]])
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        numbers = X[:, self.numeric_]
-        numbers = (np.where(np.isnan(numbers), self.median_, numbers) - self.mean_) / self.scale_
+        numbers = self.standardiser_.apply(X[:, self.numeric_])
         if self.projection_ is not None:
             numbers = numbers @ self.projection_
         return np.hstack([numbers, X[:, self.level_columns_] == self.level_codes_])

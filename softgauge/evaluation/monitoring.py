@@ -50,9 +50,8 @@ def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
     is_new = is_unseen(gauge, rows) & ~is_only_history
     rows, answers = rows[is_new], answers[is_new]
     names = [gauge.features.names[at] for at in domain.columns]
-    shifts = (
-        (rows.select_dtypes("number").reindex(columns=names).mean() - domain.mean) / domain.scale
-    ).dropna()
+    means, usual = rows.select_dtypes("number").reindex(columns=names).mean(), domain.standardiser
+    shifts = ((means - usual.mean) / usual.scale).dropna()
     outside, alarms, errors = float(1 - answers["in_domain"].mean()), [], []
     if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
         alarms.append(

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from softgauge.statistics.components import count_to_keep, is_constant, principal_components
+from softgauge.statistics.components import count_to_keep, principal_components
+from softgauge.statistics.standard import Standardiser
 
 _VARIANCE = 0.95
 _FALSE_ALARMS = 0.005
 _SAMPLE_ROWS = 20_000
-_FILL_ROUNDS = 15
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,7 @@ class Domain:
     """Hotelling's T² finds a row far out along the usual patterns; the squared prediction error, off them."""
 
     columns: np.ndarray
-    mean: np.ndarray
-    scale: np.ndarray
+    standardiser: Standardiser
     vectors: np.ndarray
     eigenvalues: np.ndarray
     limits: np.ndarray
@@ -48,30 +47,21 @@ class Domain:
 
     @classmethod
     def _fit(cls, X: np.ndarray, columns: np.ndarray) -> Self:
+        standardiser = Standardiser.of(X[:, columns])
         if not len(columns):
-            return cls(columns, np.empty(0), np.empty(0), np.empty((0, 0)), np.empty(0), np.ones(2))
-        numbers = np.ma.masked_invalid(X[:, columns])
-        mean = numbers.mean(axis=0).filled(0)
-        filled = np.where(np.ma.getmaskarray(numbers), mean, numbers.data)
-        scale = np.where(is_constant(filled), 0.01 * np.abs(mean) + 0.01, filled.std(axis=0))
-        components = principal_components(filled)
+            return cls(columns, standardiser, np.empty((0, 0)), np.empty(0), np.ones(2))
+        # Here a column that never moved must count when it does.
+        scale = np.where(
+            np.isinf(standardiser.scale), 0.01 * np.abs(standardiser.mean) + 0.01, standardiser.scale
+        )
+        components = principal_components(standardiser.apply(X[:, columns]))
         kept = count_to_keep(components.eigenvalues, _VARIANCE, 0)
-        eigenvalues = components.eigenvalues[:kept].clip(1e-9)
-        return cls(columns, mean, scale, components.vectors[:, :kept], eigenvalues, np.ones(2))
+        vectors, eigenvalues = components.vectors[:, :kept], components.eigenvalues[:kept].clip(1e-9)
+        return cls(columns, replace(standardiser, scale=scale), vectors, eigenvalues, np.ones(2))
 
     def _distances(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        standard = (X[:, self.columns] - self.mean) / self.scale
-        if (gaps := np.isnan(standard)).any():
-            rows = gaps.any(axis=1)
-            standard[rows] = self._filled(np.nan_to_num(standard[rows]), gaps[rows])
+        standard = self.standardiser.apply(X[:, self.columns])
         scores = standard @ self.vectors
         residual = standard - scores @ self.vectors.T
         distances = [(scores**2 / self.eigenvalues).sum(axis=1), (residual**2).sum(axis=1)]
         return np.column_stack(distances), standard, residual
-
-    def _filled(self, standard: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        """Gaps take the values that suit the rest of the row, so that a gap alone raises no alarm."""
-        shrunk = self.vectors * (self.eigenvalues / (self.eigenvalues + 0.1))
-        for _ in range(_FILL_ROUNDS):
-            standard = np.where(gaps, standard @ self.vectors @ shrunk.T, standard)
-        return standard

@@ -140,6 +140,6 @@ class Intake:
             is_scorable &= has_enough
             for row in np.flatnonzero(gaps.any(axis=1)):
                 missing = listed((names[at] for at in np.flatnonzero(gaps[row])), 3)
-                outcome = "usual values stand in for" if has_enough[row].all() else "not scored: no value for"
+                outcome = "estimates stand in for" if has_enough[row].all() else "not scored: no value for"
                 notes.add([row], [f"{outcome} {missing}"])
         return is_scorable

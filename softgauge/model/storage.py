@@ -45,6 +45,7 @@ TRUSTED = [
     "softgauge.model.predictor.Bounds",
     "softgauge.model.predictor.Head",
     "softgauge.model.predictor.Predictor",
+    "softgauge.statistics.standard.Standardiser",
 ]
 
 

@@ -34,16 +34,19 @@ class Line:
 class Trees:
     """Extra trees, on the target or on what a line leaves of it. The line can reach beyond the data."""
 
-    def __init__(self, after_line: bool, seed: int) -> None:
+    def __init__(self, after_line: bool, seed: int, is_final: bool) -> None:
         self.after_line = after_line
         self.seed = seed
+        self.count = 100 if is_final else 60
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.line_ = Line().fit(X, y) if self.after_line else None
         rows = np.random.default_rng(self.seed).permutation(len(X))[:_TREE_ROWS]
         leaf = max(1 + self.after_line, round(len(rows) / _MOST_LEAVES))
         share = 0.6 if self.after_line else max(0.6, min(1.0, 12 / X.shape[1]))
-        forest = ExtraTreesRegressor(60, max_features=share, min_samples_leaf=leaf, random_state=self.seed)
+        forest = ExtraTreesRegressor(
+            self.count, max_features=share, min_samples_leaf=leaf, random_state=self.seed
+        )
         self.trees_ = TreeAverage.grown(forest, X[rows], (y - self._line(X))[rows])
         return self
 
@@ -82,8 +85,8 @@ LEARNERS = {
     "warped process": Learner("warped", partial(_process, False)),
     "process on components": Learner("whitened", partial(_process, True)),
     # The one learner that never reaches beyond the data, so it is worth two of the others.
-    "extra trees": Learner("plain", lambda seed, _: Trees(False, seed), usual_weight=2),
-    "line and trees": Learner("plain", lambda seed, _: Trees(True, seed)),
+    "extra trees": Learner("plain", partial(Trees, False), usual_weight=2),
+    "line and trees": Learner("plain", partial(Trees, True)),
     "networks": Learner("plain", lambda seed, _: Networks(seed)),
     "warped networks": Learner("warped", lambda seed, _: Networks(seed)),
     # It adds nothing on small tables. On large ones it is the only strong learner that sees every row.
