@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.model_selection import KFold
-from softgauge.schemas.recipe import Recipe
 
 from benchmarks.measure import Setting, markdown, peer, rmse
 from softgauge import read_table
 from softgauge.evaluation.fitting import fit
 from softgauge.features.dataset import Dataset
+from softgauge.schemas.recipe import Recipe
 
 PUBLISHED = {
     "edm": (["DFlow", "DGap"], 0.734),

@@ -10,7 +10,7 @@ from softgauge.domains.strip_width import simulate
 METHOD = """## Reading
 
 Simulated strips, 56 number columns. softgauge finds the dialect and header, converts, and validates with pandera;
-`pandas.read_csv` only reads. Seconds and added peak memory, without imports, as the best of two runs.
+`pandas.read_csv` only reads. Seconds and added peak memory, without imports, as the best of five runs.
 """
 _SCRIPT = """
 import json, pathlib, sys, time
@@ -37,7 +37,7 @@ def run(setting: Setting) -> str:
             command = [sys.executable, "-P", "-c", _SCRIPT, reader, path]
             runs = [
                 json.loads(subprocess.check_output(command, env=environment(setting.scratch)))
-                for _ in range(2)
+                for _ in range(5)
             ]
             row[f"{reader}, s"], row[f"{reader}, MB"] = min(runs)
         rows.append(row | {"time as a share of pandas'": row["softgauge, s"] / row["pandas, s"]})

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 from prefect import flow
+
 from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
+from softgauge.report.operations import comparison_page
 from softgauge.schemas.errors import InputError
 from softgauge.tasks.report import publish
-
-from softgauge.report.operations import comparison_page
 from softgauge.tracking.history import MEASURES, versions
 from softgauge.tracking.runs import key
 

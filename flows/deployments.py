@@ -17,10 +17,10 @@ from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.states import Cancelled
 from prefect.types.entrypoint import EntrypointType
+
 from softgauge.flows.liveness import bury_dead_runs
 from softgauge.schemas.jobs import Jobs
 from softgauge.schemas.loading import load_toml
-
 from softgauge.servers.process import answers
 
 if TYPE_CHECKING:

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from prefect import flow
 from prefect.events import emit_event
+
 from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.flows.train import train
 from softgauge.schemas.columns import FileOptions
+from softgauge.tables.source import Files
 from softgauge.tasks.ingest import await_files
 from softgauge.tasks.use import HealthSummary, check_health, load_champion, report_health
-
-from softgauge.tables.source import Files
 
 ALARM = "softgauge.model.alarm"
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from prefect import flow
+
 from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
+from softgauge.report.wording import markdown_text
 from softgauge.schemas.columns import FileOptions
+from softgauge.tables.source import Files
 from softgauge.tasks.ingest import await_files
 from softgauge.tasks.use import load_champion, write_predictions
-
-from softgauge.report.wording import markdown_text
-from softgauge.tables.source import Files
 
 
 @flow

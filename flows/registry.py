@@ -1,12 +1,12 @@
 """Changing the champion by hand."""
 
 from prefect import flow
-from softgauge.flows.liveness import recipe_lock, watched
-from softgauge.flows.tracked import show, tracked
-from softgauge.schemas.errors import InputError
 
 from softgauge.evaluation.promotion import what_breaks
+from softgauge.flows.liveness import recipe_lock, watched
+from softgauge.flows.tracked import show, tracked
 from softgauge.report.wording import markdown_text
+from softgauge.schemas.errors import InputError
 from softgauge.tracking import registry
 
 

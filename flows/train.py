@@ -4,20 +4,20 @@ import time
 from pathlib import Path
 
 from prefect import flow
+
 from softgauge.flows.liveness import recipe_lock, watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.flows.workers import task_runner
 from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.loading import load_recipe, recipe_path
+from softgauge.tables.arrival import fingerprint
+from softgauge.tables.source import Files
 from softgauge.tasks.evaluate import evaluate, refit, study_all
 from softgauge.tasks.ingest import await_files, diagnose_inputs, ingest
 from softgauge.tasks.record import labels, record_data, record_results
 from softgauge.tasks.register import register
 from softgauge.tasks.report import Summary, report
 from softgauge.tasks.tune import split, tune_all
-
-from softgauge.tables.arrival import fingerprint
-from softgauge.tables.source import Files
 from softgauge.tracking.history import is_trained_on
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from joblib import cpu_count
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
-from softgauge.schemas.errors import InputError
 
+from softgauge.schemas.errors import InputError
 from softgauge.workspace import Workspace
 
 

@@ -4,6 +4,7 @@ import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
 from softgauge.schemas.errors import did_you_mean
 
 Role = Literal["input", "id", "time", "group", "series", "x", "y", "lead_time", "stock", "fleet", "ignore"]

@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 from pydantic import Field, model_validator
+
 from softgauge.schemas.columns import FileOptions, Section
 from softgauge.schemas.errors import did_you_mean
 from softgauge.schemas.loading import BUILT_IN, load_recipe

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
+
 from softgauge.schemas.columns import Section
 from softgauge.schemas.errors import InputError, did_you_mean
 from softgauge.schemas.recipe import Recipe

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
 from softgauge.schemas.columns import FileOptions, Section, Share
 
 NaiveRule = Literal["mean", "previous", "spatial", "series-mean", "rate", "croston", "sba", "tsb"]

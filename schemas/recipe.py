@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
+
 from softgauge.schemas.columns import LABEL_ROLES, Column, FileOptions, Role, Section, Share, Target
 from softgauge.schemas.errors import InputError, did_you_mean, listed
 from softgauge.schemas.method import Candidate, Demand, Demo, Join, Lags, Metric, Monitor, Published, Split

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 import pandera.pandas as pa
+
 from softgauge.schemas.columns import Column
 from softgauge.schemas.recipe import Comparison, Recipe
 

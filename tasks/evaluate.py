@@ -1,7 +1,5 @@
 """Choosing the winner, scoring once on held-out rows, and refitting on all rows."""
 
-from softgauge.tasks.step import gathered, progress, step
-
 from softgauge.evaluation.outcome import conclude
 from softgauge.evaluation.results import Results, final_model
 from softgauge.evaluation.rounds import Round
@@ -10,6 +8,7 @@ from softgauge.evaluation.tuning import Tuned
 from softgauge.features.dataset import Dataset
 from softgauge.model.gauge import Gauge
 from softgauge.tables.validation import Table
+from softgauge.tasks.step import gathered, progress, step
 
 
 @step

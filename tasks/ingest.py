@@ -1,13 +1,12 @@
 """Reading, validating and describing the data."""
 
-from softgauge.schemas.recipe import Recipe
-from softgauge.tasks.step import progress, step
-
 from softgauge.features.loading import load_table
+from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.diagnosis import Diagnosis, diagnose
 from softgauge.tables.arrival import arrived, unchanged
 from softgauge.tables.source import Files
 from softgauge.tables.validation import Table
+from softgauge.tasks.step import progress, step
 
 
 @step

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import pandas as pd
-from softgauge.tasks.step import progress, step
 
 from softgauge.evaluation.promotion import Decision, judge
 from softgauge.evaluation.results import Results
 from softgauge.model.gauge import Gauge
 from softgauge.tables.validation import Table
+from softgauge.tasks.step import progress, step
 from softgauge.tracking import registry
 from softgauge.tracking.flavour import save_model
 from softgauge.tracking.runs import Run

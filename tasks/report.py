@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from softgauge.tasks.register import Registration
-from softgauge.tasks.step import progress, step
 
 from softgauge.evaluation.importance import permutation_importance
 from softgauge.evaluation.metrics import Scores
@@ -18,6 +16,8 @@ from softgauge.report.verdict import candidate_table
 from softgauge.statistics.diagnosis import Diagnosis
 from softgauge.tables.validation import Table
 from softgauge.tables.writer import write_text
+from softgauge.tasks.register import Registration
+from softgauge.tasks.step import progress, step
 from softgauge.tracking.runs import Run
 from softgauge.workspace import Workspace
 

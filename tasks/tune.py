@@ -1,12 +1,12 @@
 """Splitting the rows, and tuning every candidate on the training part."""
 
-from softgauge.tasks.step import gathered, step
 from threadpoolctl import threadpool_limits
 
 from softgauge.evaluation.rounds import Round, Training, plan_rounds
 from softgauge.evaluation.tuning import Tuned, tune
 from softgauge.features.dataset import Dataset
 from softgauge.tables.validation import Table
+from softgauge.tasks.step import gathered, step
 
 
 @step

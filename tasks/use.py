@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from softgauge.tasks.report import publish
-from softgauge.tasks.step import progress, step
 
 from softgauge.evaluation.monitoring import Health, assess
 from softgauge.features.loading import in_time_order, load_table
@@ -14,6 +12,8 @@ from softgauge.model.gauge import Gauge
 from softgauge.report.operations import monitoring_page
 from softgauge.tables.arrival import unchanged
 from softgauge.tables.source import Files
+from softgauge.tasks.report import publish
+from softgauge.tasks.step import progress, step
 from softgauge.tracking.registry import find_version, load_model
 from softgauge.tracking.runs import Run, key
 

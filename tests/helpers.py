@@ -8,13 +8,13 @@ import time
 import numpy as np
 import pandas as pd
 import tomlkit
-from softgauge.schemas.recipe import Recipe
 
 from softgauge.evaluation.outcome import conclude
 from softgauge.evaluation.results import Results, final_model
 from softgauge.evaluation.rounds import plan_rounds
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
+from softgauge.schemas.recipe import Recipe
 from softgauge.tables.validation import Table
 
 QUICK = {"naive": {"model": "mean"}, "linear": {"model": "linear"}}

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import tomlkit
-from softgauge.schemas.loading import BUILT_IN, load_recipe
 
 from softgauge import read_table
 from softgauge.domains import coal_thickness, hot_metal_silicon, spares_demand
 from softgauge.features.loading import load_table
+from softgauge.schemas.loading import BUILT_IN, load_recipe
 from softgauge.tables.source import Files
 from softgauge.tracking.store import client
 

@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 import pytest
+
+from softgauge.evaluation.catalogue import MODELS
 from softgauge.schemas import columns, jobs, method
 from softgauge.schemas.loading import parse_toml
 from softgauge.schemas.recipe import Recipe
-
-from softgauge.evaluation.catalogue import MODELS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

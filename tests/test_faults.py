@@ -14,8 +14,8 @@ import psutil
 import pytest
 from helpers import QUICK, SOFTGAUGE, own_environment, plant, run_apart, saved
 from servers import all_gone, eventually
-from softgauge.flows.train import train
 
+from softgauge.flows.train import train
 from softgauge.tracking import flavour
 from softgauge.tracking.history import versions
 from softgauge.tracking.store import client

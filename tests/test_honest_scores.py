@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FOREST, QUICK, evaluate, plant, recipe_for, trained
-from softgauge.schemas.loading import load_recipe
-from softgauge.schemas.method import Candidate
 
 from softgauge import InputError
 from softgauge.domains.strip_width import simulate
 from softgauge.evaluation.rounds import plan_rounds
 from softgauge.features.dataset import Dataset
 from softgauge.model.errors import ErrorSpread
+from softgauge.schemas.loading import load_recipe
+from softgauge.schemas.method import Candidate
 
 SEVERAL = QUICK | {
     "forest": FOREST | {"reduction": "selection"},

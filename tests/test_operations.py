@@ -11,13 +11,13 @@ import pytest
 from helpers import plant, saved
 from prefect.client.orchestration import get_client
 from prefect.states import Scheduled
+
+from softgauge import load_model
 from softgauge.flows.deployments import deployments, drop_missed_runs
 from softgauge.flows.monitor import monitor
 from softgauge.flows.predict import predict
 from softgauge.flows.train import train
 from softgauge.schemas.jobs import EXAMPLE
-
-from softgauge import load_model
 from softgauge.servers.process import free_port
 from softgauge.tracking.registry import champion
 from softgauge.tracking.store import client

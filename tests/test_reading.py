@@ -11,11 +11,11 @@ import pytest
 import xlsxwriter
 import xlwt
 from helpers import plant, saved
-from softgauge.schemas.loading import load_recipe
 
 from softgauge import InputError, read_table
 from softgauge.features.loading import load_table
-from softgauge.tables import limits, text
+from softgauge.schemas.loading import load_recipe
+from softgauge.tables import grid, limits, source, text
 from softgauge.tables.dates import parse_dates
 from softgauge.tables.source import Files
 from softgauge.tables.writer import write_table
@@ -262,6 +262,33 @@ def test_a_ragged_row_far_down_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_BLOCK_BYTES", 512)
     frame = read(tmp_path, "a,b\n" + "".join(f"{n}.5\n" if n == 700 else f"{n}.5,1\n" for n in range(900)))
     assert list(frame["a"]) == [n + 0.5 for n in range(900)] and frame["b"].count() == 899
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize(
+    "late",
+    ["1.5", "", " 2.5", "Bad", "NaN", "inf", "-9999", "1,234.5", "1_0", "0x1", '"1.5\n"', "1.5;1;1;1\n# end"],
+)
+def test_the_quick_way_through_a_large_file_gives_the_same_table(tmp_path, monkeypatch, decimal, late):
+    recipe, data = saved(tmp_path, plant(20).assign(id="007"), columns={"id": {"role": "id"}})
+    rows = plant(300).assign(id="007")[["id", "a", "b", "c", "y"]].to_csv(sep=";", index=False)
+    last = f"007;{late}" + ("" if ";" in late else ";1;1;1")
+    data.write_text(
+        f"Title\n\n{rows}\n{last}\n".translate(str.maketrans(".,", ",." if decimal == "," else ".,"))
+    )
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 1024)
+    usual = load_table(load_recipe(recipe), Files(data))
+    monkeypatch.setattr(source, "_LARGE_BYTES", 0)
+    quick = load_table(load_recipe(recipe), Files(data))
+    assert len(usual.frame) == 301
+    pd.testing.assert_frame_equal(quick.frame, usual.frame)
+    pd.testing.assert_frame_equal(quick.readings[0].findings, usual.readings[0].findings)
+
+
+def test_true_numbers_stay_so_in_a_sheet_with_decimal_commas_far_down(tmp_path, monkeypatch):
+    monkeypatch.setattr(grid, "_BATCH_CELLS", 10)
+    path = workbook(tmp_path / "a.xlsx", data=[["a", "b"], *[[1.234, 1]] * 10, ["2,5", 1]])
+    assert list(read_table(path, decimal=",")["a"]) == [1.234] * 10 + [2.5]
 
 
 @pytest.mark.parametrize("seed", range(80))

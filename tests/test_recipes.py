@@ -1,6 +1,7 @@
 import pandera.pandas as pa
 import pytest
 from helpers import plant, saved
+
 from softgauge.schemas.loading import BUILT_IN, load_recipe
 from softgauge.schemas.table import table_schema
 

@@ -7,9 +7,9 @@ import httpx
 import pytest
 from helpers import SOFTGAUGE, plant, saved
 from servers import eventually, started
-from softgauge.flows.train import train
 
 from softgauge import load_model
+from softgauge.flows.train import train
 from softgauge.server import MAX_BODY_BYTES
 from softgauge.servers.process import answers, child, free_port
 from softgauge.tracking.registry import crown

@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import FOREST, QUICK, own_environment, plant, run_apart, saved
-from softgauge.flows.train import train
 
 from softgauge import load_model
+from softgauge.flows.train import train
 from softgauge.servers.process import child, free_port
 
 CANDIDATES = QUICK | {"auto": {"model": "auto"}, "forest": FOREST | {"oob_importance": True}}

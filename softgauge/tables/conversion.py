@@ -37,22 +37,23 @@ def convert(cells: Mapping[str, Any], columns: Mapping[str, Column], layout: Fil
     values: dict[str, Any] = {}
     unread: list[Unread] = []
     order = layout.date_order
-    numeric = [name for name in cells if columns[name].type == "number"]
-    block = np.empty((len(numeric), len(next(iter(cells.values()), []))))
-    for name, row in zip(numeric, block, strict=True):
-        row[:], words = parse_numbers(cells[name], layout.decimal, columns[name].unit)
-        values[name] = row
-        if words is not None and len(words):
-            unread.append(Unread(name, words, "not a number"))
-    unread += _blank_markers(block, numeric, columns)
-    for name in cells.keys() - values.keys():
-        if columns[name].type == "text":
-            values[name] = as_text(cells[name], columns[name].missing)
-            continue
-        values[name], order = parse_dates(cells[name], order)
-        text = pd.Series(as_text(cells[name]))[np.isnat(values[name])].dropna()
-        unread += [Unread(name, text, "not a date")] if len(text) else []
-    return Converted({name: values[name] for name in cells}, unread, order)
+    for name, given in cells.items():
+        column = columns[name]
+        if column.type == "text":
+            values[name] = as_text(given, column.missing)
+        elif column.type == "date":
+            values[name], order = parse_dates(given, order)
+            text = pd.Series(as_text(given))[np.isnat(values[name])].dropna()
+            unread += [Unread(name, text, "not a date")] if len(text) else []
+        else:
+            values[name], words = parse_numbers(given, layout.decimal, column.unit)
+            unread += [Unread(name, words, "not a number")] if words is not None and len(words) else []
+            if len(marked := _markers(values[name], column)):
+                spelled = pd.Series(as_text(pd.Series(values[name][marked])), marked)
+                unread.append(Unread(name, spelled, "a marker for a missing value"))
+                values[name] = values[name].copy()
+                values[name][marked] = np.nan
+    return Converted(values, unread, order)
 
 
 def as_text(cells: Any, missing: list[float | str] | None = None) -> np.ndarray:
@@ -73,17 +74,10 @@ def _spelled(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _blank_markers(block: np.ndarray, names: list[str], columns: Mapping[str, Column]) -> list[Unread]:
-    is_marker = np.abs(block) >= _HUGE
-    for marker in _MARKERS:
-        is_marker |= block == marker
-    for at, name in enumerate(names):
-        for own in columns[name].missing:
-            is_marker[at] |= block[at] == own if isinstance(own, float) else False
-    unread = []
-    for at in np.flatnonzero(is_marker.any(axis=1)).tolist():
-        positions = np.flatnonzero(is_marker[at])
-        found = pd.Series(as_text(pd.Series(block[at, positions])), positions)
-        unread.append(Unread(names[at], found, "a marker for a missing value"))
-    block[is_marker] = np.nan
-    return unread
+def _markers(numbers: np.ndarray, column: Column) -> np.ndarray:
+    """The positions of numbers that stand for a missing value."""
+    is_suspect = (numbers <= max(_MARKERS)) | (numbers >= _HUGE)
+    if not (column.missing or is_suspect.any()):
+        return np.arange(0)
+    own = [marker for marker in column.missing if isinstance(marker, float)]
+    return np.flatnonzero(np.isin(numbers, [*_MARKERS, *own]) | (np.abs(numbers) >= _HUGE))

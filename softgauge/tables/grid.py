@@ -14,11 +14,16 @@ _BATCH_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Grid:
-    """`head` is the first rows as text. `body(skip, width)` gives the rows after `skip`, in chunks."""
+    """`head` is the first rows as text. `body(skip, width)` gives the rows after `skip`, in chunks.
+
+    `whole(skip, width, numbers, decimal)` is a quicker way to all of them, with the columns at the positions
+    `numbers` as floats. It gives None if a row or a number is not plain.
+    """
 
     head: list[list[str]]
     body: Callable[[int, int], Iterator[pd.DataFrame]]
     layout: FileOptions
+    whole: Callable[[int, int, list[int], str], pd.DataFrame | None] | None = None
 
 
 def batch_rows(width: int) -> int:

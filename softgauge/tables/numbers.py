@@ -15,7 +15,7 @@ from softgauge.tables.units import canonical
 # None stands for a table that does not show which: a point is then a decimal mark, and 1,234 is refused.
 Decimal = Literal[".", ","] | None
 
-AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _SPELLED = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     for mark, group in {".": ",", ",": "."}.items()
@@ -64,7 +64,7 @@ def find_decimal(sample: pd.DataFrame, separator: str | None) -> Decimal:
     points, commas = (by_point & ~by_comma).sum(), (by_comma & ~by_point).sum()
     if max(points, commas) > 20 * min(points, commas):
         return "." if points > commas else ","
-    ambiguous = cells[cells.str.fullmatch(AMBIGUOUS) & cells.str.contains(".", regex=False)]
+    ambiguous = cells[cells.str.fullmatch(_AMBIGUOUS) & cells.str.contains(".", regex=False)]
     if len(ambiguous) and (commas or separator == ";"):
         raise _ambiguous(ambiguous.iloc[0])
     return None
@@ -77,19 +77,35 @@ def parse_numbers(cells: Any, decimal: Decimal, unit: str = "") -> tuple[np.ndar
             return np.asarray(cells, dtype=np.float64).reshape(len(cells)), None
         except (ValueError, TypeError, OverflowError):
             cells = pd.Series(cells, dtype=object).astype("str")
-    text = pa.array(cells)
-    if decimal == ",":  # swapped, so that a point keeps its cell off the quick way
-        text = pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".")
-    try:
-        return text.cast(pa.float64()).to_numpy(zero_copy_only=False), None
-    except pa.ArrowInvalid:
-        text = pc.utf8_trim_whitespace(text)
+    if (values := plain_numbers(cells, decimal)) is not None:
+        return values, None
+    text = pc.utf8_trim_whitespace(_with_points(cells, decimal))
     is_plain = pc.match_substring_regex(text, r"^-?\d+(\.\d*)?([eE][+-]?\d+)?$")
-    values = np.array(pc.if_else(is_plain, text, None).cast(pa.float64()))
+    values = pc.if_else(is_plain, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
     rest = cells.reset_index(drop=True)[np.isnan(values)].dropna().str.strip()
     rest = rest[rest != ""]
     values[rest.index] = rest.map({cell: to_number(cell, decimal, unit) for cell in rest.unique()})
     return values, rest[np.isnan(values[rest.index])]
+
+
+def plain_numbers(cells: pd.Series, decimal: Decimal) -> np.ndarray | None:
+    """The quick way, for cells that are all blanks or bare numbers."""
+    try:
+        return _with_points(cells, decimal).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def number_text(number: float) -> str:
+    """A true number among text, spelled so that 1.234 is not taken for a thousand and more."""
+    text = repr(number).removesuffix(".0")
+    return text + "0" if re.fullmatch(_AMBIGUOUS, text) else text
+
+
+def _with_points(cells: pd.Series, decimal: Decimal) -> pa.Array:
+    """Among decimal commas, a point is spoiled, which keeps its cell off the quick way."""
+    text = pa.array(cells)
+    return pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".") if decimal == "," else text
 
 
 def _ambiguous(text: str) -> InputError:

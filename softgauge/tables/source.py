@@ -1,7 +1,7 @@
 """The one way into a file: its headers, how it was read, and its rows in chunks."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -13,16 +13,17 @@ import pyarrow.parquet
 
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
-from softgauge.tables.grid import Grid, batch_rows
+from softgauge.tables.grid import HEAD_ROWS, Grid, batch_rows
 from softgauge.tables.header import Header, find_header
 from softgauge.tables.limits import refuse_large_table, refuse_past
 from softgauge.tables.matching import recogniser, refuse_repeats
-from softgauge.tables.numbers import find_decimal
+from softgauge.tables.numbers import find_decimal, number_text, plain_numbers
 from softgauge.tables.text import text_grid
 from softgauge.tables.workbook import workbook_grids
 
 _SUMMARY_ROW = r"\s*(?:(?:grand )?totals?|sum|average|avg|mean|合计|总计|平均值?)\s*[:：]?\s*"
-_SAMPLE_CELLS = 100_000
+_SAMPLE_CELLS = 50_000
+_LARGE_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,19 @@ class Source:
     headers: list[str]
     units: dict[str, str]
     chunks: Iterator[pd.DataFrame]
+    at_once: Callable[[list[str], str], pd.DataFrame | None] | None = None
 
-    def cells(self) -> pd.DataFrame:
-        """All rows at once. A column that is text anywhere is text throughout."""
-        chunks = list(self.chunks)
-        mixed = [name for name in self.headers if len({str(chunk[name].dtype) for chunk in chunks}) > 1]
-        return pd.concat([chunk.astype(dict.fromkeys(mixed, "str")) for chunk in chunks])
+    def cells(self, numbers: Collection[str] = ()) -> pd.DataFrame:
+        """All rows. In a large file, the columns of `numbers` may come as floats."""
+        first = next(self.chunks)
+        if numbers and self.at_once and self.path.stat().st_size > _LARGE_BYTES:
+            texts = first[list(numbers)].select_dtypes("str")
+            plain = [name for name in texts if plain_numbers(texts[name], self.layout.decimal) is not None]
+            if plain and (whole := self.at_once(plain, self.layout.decimal or ".")) is not None:
+                return whole
+        chunks = [first, *self.chunks]
+        texts = set().union(*(chunk.columns[chunk.dtypes == "str"] for chunk in chunks))
+        return pd.concat([_with_text(chunk, texts) for chunk in chunks])
 
 
 def open_table(path: Path, options: FileOptions, columns: Mapping[str, Column]) -> Source:
@@ -99,11 +107,18 @@ def _grid_source(path: Path, grids: list[Grid], is_wanted: Callable[[str], bool]
     }
     refuse_repeats(list(names.values()))
     units = {name: header.units[at] for at, name in names.items()}
-    chunks = (chunk.iloc[:, list(names)] for chunk in grid.body(header.rows_above_data, len(header.names)))
+    skip, width = header.rows_above_data, len(header.names)
+
+    def numbered(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        return _numbered(path, (chunk.iloc[:, list(names)] for chunk in chunks), list(units), skip + 1)
+
+    def at_once(numbers: list[str], decimal: str) -> pd.DataFrame | None:
+        positions = [at for at, name in names.items() if name in numbers]
+        whole = grid.whole(skip, width, positions, decimal) if grid.whole else None
+        return whole if whole is None else next(numbered([whole]))
+
     layout = grid.layout.model_copy(update={"header_row": header.row})
-    return Source(
-        path, layout, list(units), units, _numbered(chunks, list(units), header.rows_above_data + 1)
-    )
+    return Source(path, layout, list(units), units, numbered(grid.body(skip, width)), at_once)
 
 
 def _best_sheet(
@@ -135,15 +150,18 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
     to_frame = partial(pa.RecordBatch.to_pandas, ignore_metadata=True, integer_object_nulls=True)
     chunks = map(to_frame, file.iter_batches(batch_rows(len(stored)), columns=stored))
     return Source(
-        path, FileOptions(date_order=options.date_order), headers, {}, _numbered(chunks, headers, 1)
+        path, FileOptions(date_order=options.date_order), headers, {}, _numbered(path, chunks, headers, 1)
     )
 
 
-def _numbered(chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:
+def _numbered(
+    path: Path, chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int
+) -> Iterator[pd.DataFrame]:
     """Name the columns and number the rows. Leave out empty rows, rules, remarks and totals."""
     for chunk in chunks:
         chunk.columns, chunk.index = headers, pd.RangeIndex(first_row, first_row + len(chunk))
         first_row += len(chunk)
+        refuse_large_table(path, first_row - HEAD_ROWS, len(headers))
         lead = chunk.iloc[:, 0]
         doubtful = lead.isna()
         if lead.dtype == "str":
@@ -155,3 +173,11 @@ def _numbered(chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int
             chunk = chunk.drop(text.index[is_alone | is_total | text.iloc[:, 0].str.startswith("# ")])
         if len(chunk):
             yield chunk
+
+
+def _with_text(chunk: pd.DataFrame, texts: set[str]) -> pd.DataFrame:
+    """A column that is text in one chunk becomes text in all."""
+    names = texts.intersection(chunk.columns[chunk.dtypes == "float64"])
+    return chunk.assign(
+        **{name: chunk[name].map(number_text, na_action="ignore").astype("str") for name in names}
+    )

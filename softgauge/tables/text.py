@@ -25,7 +25,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The first wins a tie: a file with semicolons and decimal commas splits evenly on both.
 _SEPARATORS = "\t;|, "
 _SAMPLE_BYTES = 1 << 20
-_BLOCK_BYTES = 1 << 23
+_BLOCK_BYTES = 1 << 22
 
 
 def text_grid(path: Path, options: FileOptions) -> Grid:
@@ -39,9 +39,12 @@ def text_grid(path: Path, options: FileOptions) -> Grid:
         raise _unreadable(path, encoding, error) from None
     width = max(map(len, head), default=0)
     refuse_past(path, "columns", width)
-    refuse_large_table(path, _count_lines(path) - 1, width)
+    likely_rows = path.stat().st_size * len(sample.splitlines()) / (len(sample) or 1)
+    if 2 * likely_rows > min(LIMITS["rows"], LIMITS["cells"] / (width or 1)):
+        refuse_large_table(path, _count_lines(path) - 1, width)
     layout = options.model_copy(update={"encoding": encoding, "separator": separator, "sheet": None})
-    return Grid(head, partial(_body, path, encoding, separator), layout)
+    how = path, encoding, separator
+    return Grid(head, partial(_body, *how), layout, None if separator == " " else partial(_whole, *how))
 
 
 def _find_encoding(path: Path) -> str:
@@ -107,19 +110,41 @@ def _body(path: Path, encoding: str, separator: str, skip: int, width: int) -> I
 
 
 def _even_chunks(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
-    names = [str(position) for position in range(width)]
-    read = pyarrow.csv.ReadOptions(
-        column_names=names, skip_rows_after_names=skip, encoding=encoding, block_size=_BLOCK_BYTES
+    with pyarrow.csv.open_csv(path, *_arrow_options(encoding, separator, skip, width, [], ".")) as reader:
+        yield from map(_frame, reader)
+
+
+def _whole(
+    path: Path, encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str
+) -> pd.DataFrame | None:
+    try:
+        return _frame(
+            pyarrow.csv.read_csv(path, *_arrow_options(encoding, separator, skip, width, numbers, decimal))
+        )
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+
+
+def _arrow_options(
+    encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str
+) -> tuple:
+    types = {str(at): pa.float64() if at in numbers else pa.large_string() for at in range(width)}
+    return (
+        pyarrow.csv.ReadOptions(
+            column_names=list(types), skip_rows_after_names=skip, encoding=encoding, block_size=_BLOCK_BYTES
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=decimal
+        ),
     )
-    parse = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
-    convert = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
-    )
-    with pyarrow.csv.open_csv(path, read, parse, convert) as reader:
-        for batch in reader:
-            if pc.any(pc.match_substring(batch.column(width - 1), "\n")).as_py():
-                raise pa.ArrowInvalid("An unclosed quote may have swallowed rows.")
-            yield batch.to_pandas()
+
+
+def _frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    last = rows.columns[-1]
+    if last.type == pa.large_string() and pc.any(pc.match_substring(last, "\n")).as_py():
+        raise pa.ArrowInvalid("An unclosed quote may have swallowed rows.")
+    return rows.to_pandas(split_blocks=True)
 
 
 def _ragged_chunks(

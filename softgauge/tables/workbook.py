@@ -14,7 +14,7 @@ from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.errors import InputError, did_you_mean, listed
 from softgauge.tables.grid import HEAD_ROWS, Grid, batches
 from softgauge.tables.limits import refuse_large_table, refuse_past
-from softgauge.tables.numbers import AMBIGUOUS
+from softgauge.tables.numbers import number_text
 
 
 def workbook_grids(path: Path, options: FileOptions) -> list[Grid]:
@@ -66,9 +66,7 @@ def _column(cells: tuple) -> pd.Series:
 
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
-        # A true number 1.234 must not be mistaken for typed text with a thousands separator.
-        return text + "0" if re.fullmatch(AMBIGUOUS, text) else text
+        return number_text(cell)
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
     return str(cell)
