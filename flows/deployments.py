@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import os
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,7 @@ from uuid import UUID
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.states import Cancelled
@@ -22,6 +24,7 @@ from softgauge.flows.liveness import bury_dead_runs
 from softgauge.schemas.jobs import Jobs
 from softgauge.schemas.loading import load_toml
 from softgauge.servers.process import answers
+from softgauge.workspace import Workspace
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
@@ -65,6 +68,7 @@ async def serve(jobs_file: Path, ready: Path) -> None:
         TAG, query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=_RUNS_AT_ONCE, pause_on_shutdown=False
     )
     served = [await runner.aadd_deployment(deployment) for deployment in described]
+    await asyncio.to_thread(drop_removed_jobs, served)
     await asyncio.to_thread(drop_missed_runs, served)
     ready.touch()
     await asyncio.gather(runner.start(), _keep_tidy(served))
@@ -78,6 +82,17 @@ async def _keep_tidy(served: list[UUID]) -> None:
         except Exception as error:  # a server that is away for a moment must not end the runner
             print(f"Tidying failed, and will be tried again: {error}", file=sys.stderr)
         await asyncio.sleep(_TIDY_SECONDS)
+
+
+def drop_removed_jobs(served: list[UUID]) -> None:
+    """Delete what this workspace served last time and serves no more, or its schedule would pile up runs."""
+    record, now = Workspace().folder() / "deployments.txt", [str(deployment) for deployment in served]
+    before = record.read_text().split() if record.exists() else []
+    with get_client(sync_client=True) as prefect:
+        for gone in set(before) - set(now):
+            with suppress(ObjectNotFound):
+                prefect.delete_deployment(UUID(gone))
+    record.write_text("\n".join(now))
 
 
 def drop_missed_runs(served: list[UUID]) -> None:

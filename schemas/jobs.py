@@ -66,6 +66,12 @@ class Job(Section):
 class Jobs(Section):
     jobs: dict[Annotated[str, Field(pattern=r"^\w[\w .-]*$")], Job] = {}
 
+    @model_validator(mode="after")
+    def _spare_the_operators_deployments(self) -> Self:
+        if taken := [name for name, job in self.jobs.items() if name == job.do]:
+            raise ValueError(f"'{taken[0]}' is the name of the operators' deployment. Give the job another.")
+        return self
+
     def checked(self, folder: Path) -> list[dict[str, object]]:
         """All jobs' parameters, so that a wrong recipe shows at the start and not at night."""
         return [job.parameters(folder) for job in self.jobs.values()]

@@ -13,7 +13,7 @@ from prefect.client.orchestration import get_client
 from prefect.states import Scheduled
 
 from softgauge import load_model
-from softgauge.flows.deployments import deployments, drop_missed_runs
+from softgauge.flows.deployments import deployments, drop_missed_runs, drop_removed_jobs
 from softgauge.flows.monitor import monitor
 from softgauge.flows.predict import predict
 from softgauge.flows.train import train
@@ -135,3 +135,15 @@ def test_a_taken_port_is_named_and_other_hosts_need_a_token(cli):
         port = taken.getsockname()[1]
         assert f"Port {port}" in cli("serve", "any", "--port", port, code=2)
     assert "needs a token" in cli("serve", "any", "--host", "0.0.0.0", code=2)
+
+
+def test_a_job_that_has_left_the_file_leaves_prefect(tmp_path):
+    (tmp_path / "jobs.toml").write_text(re.sub(r"(?m)^# (?=\[|\w+ = )", "", EXAMPLE.read_text()))
+    kept, removed, foreign = (deployment.apply() for deployment in deployments(tmp_path / "jobs.toml")[-3:])
+    drop_removed_jobs([kept, removed])
+    drop_removed_jobs([kept])
+    with get_client(sync_client=True) as prefect:
+        assert {deployment.id for deployment in prefect.read_deployments()} & {kept, removed, foreign} == {
+            kept,
+            foreign,
+        }
