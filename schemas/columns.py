@@ -79,6 +79,13 @@ class Column(Section):
         return f"{limits} {self.unit}".strip()
 
 
+# What `order` looks for in a file, whether or not the recipe declares it.
+ORDERING = {
+    "lead_time": Column(role="lead_time", optional=True, aliases=["lead time months", "提前期"]),
+    "stock": Column(role="stock", optional=True, aliases=["on hand", "stock on hand", "库存", "库存量"]),
+}
+
+
 class Chance(Section):
     """An event whose probability `predict` adds: the target falls below or above a number or a column."""
 

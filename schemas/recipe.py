@@ -76,6 +76,11 @@ class Recipe(Section):
         return [name for role in ("x", "y") for name, column in self.columns.items() if column.role == role]
 
     @property
+    def timeline(self) -> str | None:
+        """The column whose values each have a history of their own."""
+        return self.named("series") or self.named("group")
+
+    @property
     def needs_history(self) -> bool:
         return bool(self.lags or self.demand)
 

@@ -7,7 +7,7 @@ from softgauge.evaluation.studies import Study, studies_of
 from softgauge.evaluation.tuning import Tuned
 from softgauge.features.dataset import Dataset
 from softgauge.model.gauge import Gauge
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 from softgauge.tasks.step import gathered, progress, step
 
 

@@ -5,7 +5,7 @@ from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.diagnosis import Diagnosis, diagnose
 from softgauge.tables.arrival import arrived, unchanged
 from softgauge.tables.source import Files
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 from softgauge.tasks.step import progress, step
 
 

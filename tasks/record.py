@@ -6,7 +6,7 @@ from pathlib import Path
 from softgauge.evaluation.results import Results
 from softgauge.evaluation.studies import Study
 from softgauge.statistics.diagnosis import Diagnosis
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 from softgauge.tables.writer import write_table
 from softgauge.tasks.step import progress, step
 from softgauge.tracking.runs import Run, key

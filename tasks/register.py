@@ -7,7 +7,7 @@ import pandas as pd
 from softgauge.evaluation.promotion import Decision, judge
 from softgauge.evaluation.results import Results
 from softgauge.model.gauge import Gauge
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 from softgauge.tasks.step import progress, step
 from softgauge.tracking import registry
 from softgauge.tracking.flavour import save_model
@@ -53,7 +53,7 @@ def _example(table: Table) -> pd.DataFrame:
     frame, recipe = table.frame, table.recipe
     if recipe.needs_history:
         frame = frame.dropna(subset=list(recipe.targets))
-        if series := recipe.named("series") or recipe.named("group"):
+        if series := recipe.timeline:
             frame = frame[frame[series] == frame[series].mode()[0]]
     delayed = 200 if recipe.lags and recipe.lags.result_delay else 0
     return frame.tail(_EXAMPLE_ROWS + delayed + (recipe.lags.depth if recipe.lags else 0))

@@ -14,7 +14,7 @@ from softgauge.report.page import Page
 from softgauge.report.training import training_page
 from softgauge.report.verdict import candidate_table
 from softgauge.statistics.diagnosis import Diagnosis
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 from softgauge.tables.writer import write_text
 from softgauge.tasks.register import Registration
 from softgauge.tasks.step import progress, step

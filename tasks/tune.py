@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 from softgauge.evaluation.rounds import Round, Training, plan_rounds
 from softgauge.evaluation.tuning import Tuned, tune
 from softgauge.features.dataset import Dataset
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 from softgauge.tasks.step import gathered, step
 
 

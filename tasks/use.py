@@ -7,8 +7,9 @@ import pandas as pd
 
 from softgauge.evaluation.monitoring import Health, assess
 from softgauge.features.loading import in_time_order, load_table
-from softgauge.model.batch import Tally, predict_file, typed_rows
+from softgauge.model.batch import Tally, predict_file
 from softgauge.model.gauge import Gauge
+from softgauge.model.rows import typed_rows
 from softgauge.report.operations import monitoring_page
 from softgauge.tables.arrival import unchanged
 from softgauge.tables.source import Files

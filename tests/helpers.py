@@ -15,7 +15,7 @@ from softgauge.evaluation.rounds import plan_rounds
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 
 QUICK = {"naive": {"model": "mean"}, "linear": {"model": "linear"}}
 FOREST = {"model": "forest", "grid": {"n_estimators": [5, 15], "max_depth": [2, 8]}}

@@ -46,7 +46,7 @@ def map(name: str, grid: Path, /, *, output: Output, reading: Reading = AS_FOUND
         from softgauge.decisions.maps import write_maps
 
         written = write_maps(gauge, reading.files(grid, None), output)
-    print("Wrote", " and ".join(str(path) for path in written))
+    print(f"Wrote {' and '.join(str(path) for path in written)}.{_origin(gauge)}")
 
 
 def order(

@@ -6,20 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from softgauge.decisions.future import usual_future, with_plan
 from softgauge.decisions.stock import StockPlanner
-from softgauge.features.demand import SEASON, Panel, demand_features, month_numbers
+from softgauge.features.demand import SEASON, Panel, demand_features
 from softgauge.features.loading import load_table
 from softgauge.model.gauge import Gauge
-from softgauge.schemas.columns import Column, FileOptions
+from softgauge.schemas.columns import ORDERING, Column
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
 from softgauge.tables.matching import match_headers
 from softgauge.tables.numbers import is_number, to_number
-from softgauge.tables.source import Files, open_table
-from softgauge.tables.validation import validate
+from softgauge.tables.source import Files
 
 _LONGEST_LEAD_TIME = 120
-_USUAL_MONTHS = 12
 _PLAN_EFFECT = (0.25, 4)
 
 
@@ -53,8 +52,8 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     if terms.fleet and not fleet:
         aircraft = terms.fleet
 
-    usual = _usual_future(frame, recipe, panel, int(lead_times.max()))
-    planned = _with_plan(usual, terms.plan, recipe) if terms.plan else usual
+    usual = usual_future(frame, recipe, panel, int(lead_times.max()))
+    planned = with_plan(usual, terms.plan, recipe) if terms.plan else usual
     if terms.fleet and fleet:
         planned = planned.assign(**{fleet: terms.fleet})
     as_usual, expected = (
@@ -83,7 +82,7 @@ def _with_lead_time(recipe: Recipe, lead_time: str) -> Recipe:
     """Stock and lead time are for ordering, so a file may bring them though the model never saw them."""
     columns = dict(recipe.columns)
     if not recipe.named("stock"):
-        columns["stock"] = Column(role="stock", optional=True, aliases=["on hand", "stock on hand", "库存"])
+        columns["stock"] = ORDERING["stock"]
     if not is_number(lead_time):
         known = next(iter(match_headers([lead_time], columns)), lead_time)
         columns = {name: c for name, c in columns.items() if c.role != "lead_time"}
@@ -100,53 +99,6 @@ def _lead_times(lead_time: str, latest: pd.DataFrame, recipe: Recipe, panel: Pan
         where = "" if is_number(lead_time) else f" It is blank or wrong for {listed(panel.ids[is_wrong])}."
         raise InputError(f"A lead time must be 0 to {_LONGEST_LEAD_TIME} months.{where}")
     return np.ceil(months).clip(1).astype(int)
-
-
-def _usual_future(frame: pd.DataFrame, recipe: Recipe, panel: Panel, months: int) -> pd.DataFrame:
-    """The coming months, with each driver as it was a year before. `frame` has each month's series in order."""
-    time, count = recipe.named("time") or "", len(panel.ids)
-    year = frame.tail(_USUAL_MONTHS * count)
-    future = year.iloc[np.arange(months * count) % len(year)].reset_index(drop=True)
-    numbers = panel.months[-1] + 1 + np.arange(len(future)) // count
-    future[time] = numbers.astype("datetime64[M]") if recipe.columns[time].type == "date" else numbers
-    if fleet := recipe.named("fleet"):
-        future[fleet] = np.tile(frame[fleet].groupby(panel.series).last(), months)
-    return future.assign(**dict.fromkeys(recipe.targets, np.nan))
-
-
-def _with_plan(future: pd.DataFrame, path: Path, recipe: Recipe) -> pd.DataFrame:
-    time, series = recipe.named("time") or "", recipe.named("series")
-    columns = {
-        name: column.model_copy(update={"optional": name != time})
-        for name, column in recipe.columns.items()
-        if column.role in ("input", "fleet", "time", "series")
-    }
-    table = validate(
-        open_table(path, FileOptions(date_order=recipe.file.date_order), columns),
-        recipe.with_columns(columns, targets={}),
-    )
-    plan, findings = table.frame, table.readings[0].findings
-    if len(findings):
-        row, column, value, problem, _ = findings.iloc[0]
-        raise InputError(f"Row {row} of {path.name}: {column} '{value}' is {problem}.")
-    drivers = list(plan.columns.difference([time, series or time]))
-    if not drivers:
-        raise InputError(
-            f"{path.name} has none of the model's drivers ({listed(recipe.inputs) or 'it has none'})."
-        )
-
-    def keys(rows: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays(
-            [month_numbers(rows[time]), *([rows[series]] if series in plan else [])]
-        )
-
-    if keys(plan).has_duplicates:
-        raise InputError(f"Row {plan.index[keys(plan).duplicated()][0]} of {path.name} repeats a month.")
-    planned = plan[drivers].set_axis(keys(plan)).reindex(keys(future)).set_axis(future.index)
-    if (lacks := planned.isna().any(axis=1)).any():
-        months = future.loc[lacks, time].astype("str").str[:7].unique()
-        raise InputError(f"{path.name} lacks values for {listed(months)}, which the lead time covers.")
-    return future.assign(**dict(planned.items()))
 
 
 def _expected(gauge: Gauge, frame: pd.DataFrame, future: pd.DataFrame, lead_times: np.ndarray) -> np.ndarray:

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from softgauge.features.loading import in_time_order
-from softgauge.model.batch import typed_rows
 from softgauge.model.gauge import Gauge
-from softgauge.report.canvas import plain, with_unit
-from softgauge.report.error_charts import run_chart
+from softgauge.model.rows import typed_rows
+from softgauge.report.error_charts import answers_chart
 from softgauge.report.page import Page, Section
 from softgauge.report.verdict import SIMULATED
 from softgauge.report.wording import figure_text
@@ -22,7 +21,7 @@ def trend_page(gauge: Gauge, files: Files) -> Page:
     if not recipe.lags:
         raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
     rows = in_time_order(typed_rows(gauge, files)[0], recipe)
-    answers, series = gauge.predict(rows), recipe.named("series") or recipe.named("group")
+    answers, series = gauge.predict(rows), recipe.timeline
     sections = [
         _section(gauge, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])
         for key, index in (rows.groupby(series).groups if series else {"": rows.index}).items()
@@ -50,9 +49,4 @@ def _section(gauge: Gauge, name: str, title: str, rows: pd.DataFrame, answers: p
     sentences += [f"Note: {latest['note']}."] if latest["note"] else []
     start = rows.index[rows[name].notna() | rows[name].isna().all()][-_LATEST_ROWS:][0]
     rows, answers = rows.loc[start:], answers.loc[start:]
-    predicted, lows, highs = (answers[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
-    figure = run_chart(rows[time] if time else rows.index, rows[name], predicted, lows, highs, recipe, target)
-    figure.update_layout(
-        xaxis_title_text=plain(time or "row"), yaxis_title_text=plain(with_unit(name, target.unit))
-    )
-    return Section(title, sentences, figures=[figure])
+    return Section(title, sentences, figures=[answers_chart(rows.get(time), rows, answers, name, recipe)])

@@ -14,7 +14,7 @@ from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.model.domain import Domain
 from softgauge.model.gauge import Gauge, Memory
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 
 
 @dataclass(frozen=True)

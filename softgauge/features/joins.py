@@ -10,7 +10,7 @@ from softgauge.features.lags import minutes
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.method import Join
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.source import Files, Source, open_table
+from softgauge.tables.source import Files, Source
 
 
 def latest_earlier(sampled: Any, logged: Any, join: Join) -> np.ndarray:
@@ -65,15 +65,7 @@ def open_halves(recipe: Recipe, files: Files) -> list[tuple[Recipe, Source]]:
     # An id or a group may stand in either file. It must not be taken for an input.
     passed_over = {name: c.model_copy(update={"role": "ignore"}) for name, c in labels.items()}
     halves = {
-        join.targets: (recipe.with_columns(labels | shared, other_columns="ignore"), recipe.file),
-        join.inputs: (recipe.with_columns(passed_over | inputs | shared, targets={}), join.file),
+        join.targets: recipe.with_columns(labels | shared, other_columns="ignore"),
+        join.inputs: recipe.with_columns(passed_over | inputs | shared, targets={}, file=join.file),
     }
-    return [
-        (
-            half,
-            open_table(other, stated, half.declared)
-            if name == role
-            else open_table(files.data, files.options.over(stated), half.declared),
-        )
-        for name, (half, stated) in halves.items()
-    ]
+    return [(half, (Files(other) if name == role else files).open(half)) for name, half in halves.items()]

@@ -36,8 +36,7 @@ def lag_features(
     time = minutes(values[time_name]) if time_name else np.arange(rows, dtype=float)
     column = {name: np.asarray(values.get(name, np.full(rows, np.nan))) for name in recipe.declared}
     is_measured = np.isfinite(np.sum([column[name] for name in recipe.targets], axis=0))
-    series_name = recipe.named("series") or recipe.named("group")
-    series = pd.factorize(column[series_name])[0] if series_name else np.zeros(rows, dtype=int)
+    series = pd.factorize(column[recipe.timeline])[0] if recipe.timeline else np.zeros(rows, dtype=int)
 
     earlier, count = np.full((rows, max(lags.depth, *_spans(lags))), -1), np.zeros(rows, dtype=int)
     for members in pd.Series(series).groupby(series).indices.values():

@@ -8,17 +8,15 @@ import pandas as pd
 from softgauge.features.joins import latest_earlier, nearest_site, open_halves
 from softgauge.features.ledger import month_columns, monthly, unpivoted, wide_recipe
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.source import Files, Source, open_table
-from softgauge.tables.validation import Reading, Table, refuse_mostly_bad, validate
+from softgauge.tables.source import Files, Source
+from softgauge.tables.table import Reading, Table
+from softgauge.tables.validation import refuse_mostly_bad, validate
 from softgauge.tables.writer import write_table
 from softgauge.workspace import Workspace
 
 
 def load_table(recipe: Recipe, files: Files) -> Table:
-    if files.others:
-        table = _joined(recipe, files)
-    else:
-        table = _read(recipe, open_table(files.data, files.options.over(recipe.file), recipe.declared))
+    table = _joined(recipe, files) if files.others else _read(recipe, files.open(recipe))
     frame = in_time_order(table.frame, table.recipe)
     if recipe.demand:
         frame = monthly(frame, table.recipe)

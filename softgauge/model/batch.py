@@ -6,20 +6,16 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from softgauge.features.joins import latest_earlier, open_halves
 from softgauge.features.ledger import month_columns
 from softgauge.model.gauge import Gauge
+from softgauge.model.rows import typed_rows
 from softgauge.schemas.errors import InputError
-from softgauge.schemas.recipe import Recipe
 from softgauge.tables.arrival import unchanged
-from softgauge.tables.conversion import convert
-from softgauge.tables.matching import match_headers, refuse_missing
-from softgauge.tables.source import Files, Source, open_table
+from softgauge.tables.source import Files
 from softgauge.tables.writer import refuse_overwrite, write_table
 
 
@@ -56,7 +52,7 @@ def predictions(gauge: Gauge, files: Files) -> Iterator[pd.DataFrame]:
         yield gauge.predict(cells)[is_wanted]
         return
     recipe = gauge.recipe
-    source = open_table(files.data, files.options.over(recipe.file), recipe.declared)
+    source = files.open(recipe)
     if recipe.demand and month_columns(source.headers, source.layout.date_order):
         raise InputError(
             "`predict` takes a row for each series and month. For a column a month, use `order`."
@@ -72,37 +68,3 @@ def predictions(gauge: Gauge, files: Files) -> Iterator[pd.DataFrame]:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:
         while some := list(islice(chunks, cpu_count())):
             yield from pool.map(answer, some)
-
-
-def typed_rows(gauge: Gauge, files: Files) -> tuple[pd.DataFrame, np.ndarray]:
-    """All rows as values, and which are DATA's. If DATA holds the inputs, the measurements come first as history."""
-    if not files.others:
-        rows = _typed(
-            gauge.recipe,
-            open_table(files.data, files.options.over(gauge.recipe.file), gauge.recipe.declared),
-            gauge.intake.needed,
-        )
-        return rows, np.ones(len(rows), dtype=bool)
-    join, time = gauge.recipe.join, gauge.recipe.named("time")
-    if join and join.by == "position":
-        raise InputError(f"A prediction needs '{join.inputs}' alone. Give that as DATA, without --with.")
-    measured, logged = (
-        _typed(half, source, [name for name in gauge.intake.needed if name in half.declared])
-        for half, source in open_halves(gauge.recipe, files)
-    )
-    assert join
-    row = latest_earlier(measured[time], logged[time], join)
-    history = measured.join(logged.drop(columns=time).reindex(row).set_axis(measured.index))
-    if join.inputs in files.others:
-        return history, np.ones(len(history), dtype=bool)
-    both = pd.concat([history, logged], ignore_index=True)
-    return both, np.arange(len(both)) >= len(history)
-
-
-def _typed(recipe: Recipe, source: Source, needed: list[str]) -> pd.DataFrame:
-    headers = match_headers(source.headers, recipe.declared, source.units)
-    refuse_missing(needed, recipe.declared, headers, source.headers, source.path.name)
-    cells = source.cells()
-    return pd.DataFrame(
-        convert({n: cells[h] for n, h in headers.items()}, recipe.declared, source.layout).values
-    )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from softgauge.statistics.diagnosis import Diagnosis
-from softgauge.tables.validation import Reading, Table
+from softgauge.tables.table import Reading, Table
 
 
 def checkup(table: Table, diagnosis: Diagnosis) -> dict[str, Any]:

@@ -100,6 +100,19 @@ class TargetCharts:
         return figure.update_layout({f"{place}_text": plain(text) for place, text in texts.items()})
 
 
+def answers_chart(
+    x: pd.Series | None, rows: pd.DataFrame, answers: pd.DataFrame, name: str, recipe: Recipe
+) -> go.Figure:
+    """A stored model's answers for one target, over time or else by row."""
+    target = recipe.targets[name]
+    predicted, low, high = (answers[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
+    figure = run_chart(rows.index if x is None else x, rows.get(name), predicted, low, high, recipe, target)
+    return figure.update_layout(
+        xaxis_title_text=plain("row" if x is None else x.name),
+        yaxis_title_text=plain(with_unit(name, target.unit)),
+    )
+
+
 def run_chart(
     x: Any, measured: Any, predicted: Any, low: Any, high: Any, recipe: Recipe, target: Target
 ) -> go.Figure:

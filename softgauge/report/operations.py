@@ -5,8 +5,8 @@ import plotly.graph_objects as go
 
 from softgauge.evaluation.monitoring import Health
 from softgauge.model.gauge import Gauge
-from softgauge.report.canvas import canvas, plain, with_unit
-from softgauge.report.error_charts import run_chart
+from softgauge.report.canvas import canvas, plain
+from softgauge.report.error_charts import answers_chart
 from softgauge.report.input_charts import ranked_bars
 from softgauge.report.page import Page, Section
 from softgauge.report.verdict import SIMULATED
@@ -27,16 +27,11 @@ def monitoring_page(gauge: Gauge, version: int, health: Health) -> Page:
         sections.append(
             Section("Inputs", figures=[ranked_bars(health.shifts.head(12), "What moved most", measure)])
         )
-        time = recipe.named("time") if recipe.named("time") in rows and not recipe.named("series") else None
-        for name, target in recipe.targets.items():
-            predicted, low, high = (answers[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
-            figure = run_chart(
-                rows[time] if time else rows.index, rows.get(name), predicted, low, high, recipe, target
-            )
-            figure.update_layout(
-                xaxis_title_text=plain(time or "row"), yaxis_title_text=plain(with_unit(name, target.unit))
-            )
-            sections.append(Section(name, figures=[figure]))
+        time = None if recipe.named("series") else rows.get(recipe.named("time"))
+        sections += [
+            Section(name, figures=[answers_chart(time, rows, answers, name, recipe)])
+            for name in recipe.targets
+        ]
     warnings = health.alarms + ([SIMULATED] if gauge.memory.is_simulated else [])
     return Page(f"{recipe.title or recipe.name}: version {version} in use", sections, warnings)
 

@@ -11,7 +11,7 @@ from softgauge.report.error_charts import TargetCharts, fold_by_fold
 from softgauge.report.page import Page, Section
 from softgauge.report.study_sections import study_sections, tuning_section
 from softgauge.statistics.diagnosis import Diagnosis
-from softgauge.tables.validation import Table
+from softgauge.tables.table import Table
 
 _MOST_FINDINGS = 50
 

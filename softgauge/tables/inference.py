@@ -51,3 +51,9 @@ def infer_column(cells: pd.Series, unit: str | None) -> Column:
     codes = sum(bool(re.search(r"\d", text)) for text in others)
     is_text = len(others) >= len(sample) / 2 > 0 or codes > 0.05 * len(sample)
     return Column(type="text" if is_text or any(map(_CODE.fullmatch, sample)) else "number", unit=unit)
+
+
+def is_counter(cells: pd.Series) -> bool:
+    """Whether a column only numbers the rows."""
+    steps = pd.to_numeric(cells.head(1000), errors="coerce").diff().iloc[1:]
+    return len(steps) > 3 and bool(max((steps == step).mean() for step in (1, -1)) > 0.95)

@@ -13,6 +13,7 @@ import pyarrow.parquet
 
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
+from softgauge.schemas.recipe import Recipe
 from softgauge.tables.grid import HEAD_ROWS, Grid, batch_rows
 from softgauge.tables.header import Header, find_header
 from softgauge.tables.limits import refuse_large_table, refuse_past
@@ -37,6 +38,10 @@ class Files:
     @property
     def paths(self) -> list[Path]:
         return [self.data, *self.others.values()]
+
+    def open(self, recipe: Recipe) -> "Source":
+        """DATA, as the options or else the recipe say to read it."""
+        return open_table(self.data, self.options.over(recipe.file), recipe.declared)
 
 
 @dataclass(frozen=True)
