@@ -48,9 +48,7 @@ def run(setting: Setting) -> str:
     times = pd.DataFrame(
         {"seconds, all targets": seconds, "times faster than AutoGluon": seconds["AutoGluon"] / seconds}
     )
-    tables = (
-        markdown(frame.reset_index()) for frame in (table.fillna(""), times, errors.map("{:.4g}".format))
-    )
+    tables = (markdown(frame.reset_index()) for frame in (table.fillna(""), times, errors.map("{:.4g}".format)))
     return "{}\n{}\n\n{}\n\nThe RMSEs themselves:\n\n{}".format(METHOD, *tables)
 
 
@@ -63,17 +61,9 @@ def _ours(setting: Setting, listed: pd.DataFrame) -> Iterator[dict]:
     for target in targets:
         y, model, which = test[target], AutoRegressor(ordered=bool(time)), {"table": name, "target": target}
         fitting, _ = timed(model.fit, train[inputs], train[target], train[group] if group else None)
-        yield which | {
-            "model": "AutoRegressor",
-            "seconds": fitting,
-            "rmse": rmse(y, model.predict(test[inputs])),
-        }
+        yield which | {"model": "AutoRegressor", "seconds": fitting, "rmse": rmse(y, model.predict(test[inputs]))}
         covered = np.mean(y.between(answer[f"{target}_lo"], answer[f"{target}_hi"]))
-        figures = {
-            "seconds": seconds / len(targets),
-            "rmse": rmse(y, answer[f"{target}_pred"]),
-            "coverage": covered,
-        }
+        figures = {"seconds": seconds / len(targets), "rmse": rmse(y, answer[f"{target}_pred"]), "coverage": covered}
         yield which | {"model": "softgauge", "winner": winner, **figures}
 
 
@@ -98,9 +88,7 @@ def _through_commands(
 ) -> tuple[float, str, pd.DataFrame]:
     recipe, out = setting.scratch / f"{folder.name}.toml", setting.scratch / "out.csv"
     options = [part for option, column in roles.items() if column for part in (option, column)]
-    setting.run(
-        "init", folder / "train.csv", "--name", folder.name, "-o", recipe, *options, "--target", *targets
-    )
+    setting.run("init", folder / "train.csv", "--name", folder.name, "-o", recipe, *options, "--target", *targets)
     training = setting.run("train", recipe, folder / "train.csv", "--json")
     setting.run("predict", folder.name, folder / "test.csv", "-o", out)
     return training.seconds, json.loads(training.output)["winner"], read_table(out)

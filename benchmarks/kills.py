@@ -40,20 +40,14 @@ def run(setting: Setting) -> str:
         os.utime(data, (0, 0))
         own = environment(home) | {"PREFECT_API_URL": os.environ["PREFECT_API_URL"]}
         with subprocess.Popen(
-            [*SOFTGAUGE, "train", recipe, data],
-            env=own,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
+            [*SOFTGAUGE, "train", recipe, data], env=own, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as process:
             next(line for line in process.stderr if line.startswith("Reading"))
             started = time.perf_counter()
             if seconds is not None:
                 time.sleep(seconds)
                 process.kill()
-                reached.append(
-                    process.stderr.read().strip().rpartition("\n")[2].partition(" ")[0] or "Reading"
-                )
+                reached.append(process.stderr.read().strip().rpartition("\n")[2].partition(" ")[0] or "Reading")
             process.communicate()
             return time.perf_counter() - started
 
@@ -63,10 +57,7 @@ def run(setting: Setting) -> str:
         for slope in range(3, 3 + KILLS):
             train(slope, random.uniform(0, usual))
             live = champion(setting, "killed").predict({"x": 1})["y_pred"][0]
-            now = {
-                v: load_model("killed", v).predict({"x": 1})["y_pred"][0]
-                for v in versions(["killed"])["version"]
-            }
+            now = {v: load_model("killed", v).predict({"x": 1})["y_pred"][0] for v in versions(["killed"])["version"]}
             answered += live in now.values() and known.items() <= now.items()
             known = now
         train(99, None)

@@ -84,9 +84,7 @@ def markdown(rows: list[dict[str, Any]] | pd.DataFrame) -> str:
 def peer(python: Path, **request: Any) -> Iterator[tuple[Iterator[Any], Callable[[Any], None]]]:
     """A job of peers.py: its answers, and a function that replies to it."""
     script, pipe = Path(__file__).with_name("peers.py"), subprocess.PIPE
-    with subprocess.Popen(
-        [python, "-P", "-W", "ignore", script], stdin=pipe, stdout=pipe, text=True
-    ) as process:
+    with subprocess.Popen([python, "-P", "-W", "ignore", script], stdin=pipe, stdout=pipe, text=True) as process:
 
         def reply(message: Any) -> None:
             print(json.dumps(message), file=process.stdin, flush=True)

@@ -15,10 +15,7 @@ from softgauge.evaluation.fitting import fit
 from softgauge.features.dataset import Dataset
 from softgauge.schemas.recipe import Recipe
 
-PUBLISHED = {
-    "edm": (["DFlow", "DGap"], 0.734),
-    "slump": (["SLUMP_cm", "FLOW_cm", "Compressive_Strength_Mpa"], 0.694),
-}
+PUBLISHED = {"edm": (["DFlow", "DGap"], 0.734), "slump": (["SLUMP_cm", "FLOW_cm", "Compressive_Strength_Mpa"], 0.694)}
 LAST_ASSAYS = 878
 LEVEL = 0.95
 
@@ -30,9 +27,7 @@ def run(setting: Setting) -> str:
 def multi_target(setting: Setting) -> str:
     rows = []
     for table, (targets, published) in PUBLISHED.items():
-        frame = pd.concat(
-            [read_table(setting.data / "suite" / table / f"{part}.csv") for part in ("train", "test")]
-        )
+        frame = pd.concat([read_table(setting.data / "suite" / table / f"{part}.csv") for part in ("train", "test")])
         forest = {"model": "forest", "joint": True, "settings": {"max_features": "sqrt"}}
         recipe = Recipe(
             format=1,
@@ -45,10 +40,7 @@ def multi_target(setting: Setting) -> str:
         for seed in range(5):
             errors = []
             for train, test in KFold(10, shuffle=True, random_state=seed).split(data.y):
-                guesses = (
-                    fit(data[train], "forest", [{}]).predict(data.inputs[test]),
-                    data.y[train].mean(axis=0),
-                )
+                guesses = (fit(data[train], "forest", [{}]).predict(data.inputs[test]), data.y[train].mean(axis=0))
                 errors.append([((data.y[test] - guess) ** 2).sum(axis=0) for guess in guesses])
             ours, naive = np.sum(errors, axis=0)
             relative.append(np.sqrt(ours / naive).mean())
@@ -70,10 +62,7 @@ def silicon(setting: Setting) -> str:
     winner = json.loads(setting.run("train", "hot-metal-silicon", earlier, "--json").output)["winner"]
     setting.run("predict", "hot-metal-silicon", whole, "-o", out)
     measured = assays["SI"][-LAST_ASSAYS:]
-    rules = {
-        f"the recipe ('{winner}')": read_table(out)["si_pred"],
-        "the previous assay": assays["SI"].shift(),
-    }
+    rules = {f"the recipe ('{winner}')": read_table(out)["si_pred"], "the previous assay": assays["SI"].shift()}
     rows = [
         {
             "estimate": name,
@@ -82,12 +71,10 @@ def silicon(setting: Setting) -> str:
         }
         for name, guess in rules.items()
     ]
-    report = json.loads(
-        setting.run("train", "hot-metal-silicon", folder / "furnace-271.xlsx", "--json").output
-    )["report"]
-    page = (
-        Path(report).read_text(encoding="utf-8").partition("<h2>Planted outliers")[2].partition("</table>")[0]
-    )
+    report = json.loads(setting.run("train", "hot-metal-silicon", folder / "furnace-271.xlsx", "--json").output)[
+        "report"
+    ]
+    page = Path(report).read_text(encoding="utf-8").partition("<h2>Planted outliers")[2].partition("</table>")[0]
     header, *cells = (re.findall(r"<t[dh]>(.*?)</t", row) for row in page.split("<tr>")[1:])
     return f"""## Hot-metal silicon
 
@@ -106,30 +93,20 @@ def spares(setting: Setting) -> str:
     data, recipe, out = (setting.scratch / name for name in ("raf.xlsx", "raf.toml", "order.csv"))
     ledger.iloc[:, :-12].to_excel(data, index=False)
     past, needed = ledger.iloc[:, 4:-12].to_numpy(), ledger.iloc[:, -12:].sum(axis=1).to_numpy()
-    setting.run(
-        "init", data, "--name", "raf", "--target", "demand", "--series", ledger.columns[0], "-o", recipe
-    )
+    setting.run("init", data, "--name", "raf", "--target", "demand", "--series", ledger.columns[0], "-o", recipe)
     levels, seconds = {}, {}
     for label, source, name in [
         ("softgauge, built-in", "spares-demand", "spares-demand"),
         ("softgauge, drafted", recipe, "raf"),
     ]:
-        costs = (
-            setting.run("train", source, data),
-            setting.run("order", name, data, "--lead-time", 12, "-o", out),
-        )
-        levels[label], seconds[label] = (
-            read_table(out)["stock_level"].to_numpy(),
-            sum(c.seconds for c in costs),
-        )
+        costs = (setting.run("train", source, data), setting.run("order", name, data, "--lead-time", 12, "-o", out))
+        levels[label], seconds[label] = (read_table(out)["stock_level"].to_numpy(), sum(c.seconds for c in costs))
     levels["Poisson on the last year"] = stats.poisson.ppf(LEVEL, past[:, -12:].sum(axis=1))
     with peer(setting.peers, job="forecast", demand=past.tolist(), months=12) as (answers, _):
         for [(name, forecast)] in (answer.items() for answer in answers):
             mean = np.maximum(forecast, 1e-6)
             variance = np.maximum(12 * past.var(axis=1), 1.001 * mean)
-            levels[f"statsforecast {name}"] = stats.nbinom.ppf(
-                LEVEL, mean**2 / (variance - mean), mean / variance
-            )
+            levels[f"statsforecast {name}"] = stats.nbinom.ppf(LEVEL, mean**2 / (variance - mean), mean / variance)
     rows = [
         {
             "stock rule": name,

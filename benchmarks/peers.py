@@ -19,9 +19,7 @@ def autogluon(X: pd.DataFrame, y: pd.Series, groups: pd.Series | None, is_timed:
     from autogluon.tabular import TabularPredictor
     from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
 
-    portfolio = {
-        name: kinds for name, kinds in get_hyperparameter_config("zeroshot").items() if name != "FASTAI"
-    }
+    portfolio = {name: kinds for name, kinds in get_hyperparameter_config("zeroshot").items() if name != "FASTAI"}
     table, by_group = X.assign(_target=y), {}
     if groups is not None:
         table, by_group = table.assign(_group=groups), {"groups": "_group"}
@@ -63,9 +61,7 @@ def regress(peer: str, folder: str, target: str, not_inputs: list[str], time_col
     fit = {"AutoGluon": autogluon, "FLAML": flaml, "CatBoost": catboost}[peer]
     __import__({"AutoGluon": "autogluon.tabular"}.get(peer, peer.lower()))  # importing is not fitting
     started = time.perf_counter()
-    model = fit(
-        train.drop(columns=not_inputs), train[target], train[group] if group else None, bool(time_column)
-    )
+    model = fit(train.drop(columns=not_inputs), train[target], train[group] if group else None, bool(time_column))
     seconds = time.perf_counter() - started
     send({"seconds": seconds, "predicted": np.asarray(model.predict(test.drop(columns=not_inputs))).tolist()})
 

@@ -35,10 +35,7 @@ def run(setting: Setting) -> str:
         row = {"rows": f"{100_000 * copies:,}"}
         for reader in ("softgauge", "pandas"):
             command = [sys.executable, "-P", "-c", _SCRIPT, reader, path]
-            runs = [
-                json.loads(subprocess.check_output(command, env=environment(setting.scratch)))
-                for _ in range(5)
-            ]
+            runs = [json.loads(subprocess.check_output(command, env=environment(setting.scratch))) for _ in range(5)]
             row[f"{reader}, s"], row[f"{reader}, MB"] = min(runs)
         rows.append(row | {"time as a share of pandas'": row["softgauge, s"] / row["pandas, s"]})
     return f"{METHOD}\n{markdown(rows)}"

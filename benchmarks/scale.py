@@ -19,9 +19,7 @@ CSV file of {PREDICTED_ROWS:,} rows. "One row" is the median of `load_model(name
 
 
 def run(setting: Setting) -> str:
-    recipe, data, large, out = (
-        setting.scratch / name for name in ("r.toml", "data.csv", "large.csv", "out.csv")
-    )
+    recipe, data, large, out = (setting.scratch / name for name in ("r.toml", "data.csv", "large.csv", "out.csv"))
     _simulated(PREDICTED_ROWS, seed=1).to_csv(large, index=False)
     few = _simulated(1000, seed=2)
     forest = RandomForestRegressor(200, random_state=0).fit(few.drop(columns="y").to_numpy(), few["y"])

@@ -14,15 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks.measure import (
-    SOFTGAUGE,
-    Setting,
-    environment,
-    markdown,
-    median_milliseconds,
-    timed,
-    tree_megabytes,
-)
+from benchmarks.measure import SOFTGAUGE, Setting, environment, markdown, median_milliseconds, timed, tree_megabytes
 from softgauge.domains.strip_width import simulate
 from softgauge.servers.process import answers, free_port
 
@@ -54,9 +46,7 @@ def run(setting: Setting) -> str:
         "a bare forest, median ms": bare,
         f"HTTP, '{winner}', median ms": np.median(times),
         "HTTP, p99 ms": np.quantile(times, 0.99),
-        f"{REQUESTS:,} requests from {CLIENTS} clients": ", ".join(
-            f"{n:,} × {what}" for what, n in outcomes.items()
-        ),
+        f"{REQUESTS:,} requests from {CLIENTS} clients": ", ".join(f"{n:,} × {what}" for what, n in outcomes.items()),
         **_up(setting),
     }
     return f"{METHOD}\n{markdown([{'measure': name, 'figure': figure} for name, figure in figures.items()])}"
@@ -92,10 +82,7 @@ def _up(setting: Setting) -> dict[str, float]:
             time.sleep(0.5)
             run = api.get(f"/flow_runs/{run['id']}").json()
         states = api.get("/flow_run_states/", params={"flow_run_id": run["id"]}).json()
-    after = {
-        s["type"]: (pd.Timestamp(s["timestamp"]) - pd.Timestamp(run["created"])).total_seconds()
-        for s in states
-    }
+    after = {s["type"]: (pd.Timestamp(s["timestamp"]) - pd.Timestamp(run["created"])).total_seconds() for s in states}
     return {
         "`up` is ready after, s": ready,
         "`up` idles at, MB": idle,

@@ -17,12 +17,7 @@ from softgauge.search.trials import Trials
 
 SEEDS = range(1)
 FOLDS = KFold(3)
-FOREST = {
-    "max_depth": (1, 50),
-    "n_estimators": (1, 200),
-    "min_samples_split": (2, 20),
-    "min_samples_leaf": (1, 20),
-}
+FOREST = {"max_depth": (1, 50), "n_estimators": (1, 200), "min_samples_split": (2, 20), "min_samples_leaf": (1, 20)}
 KERNEL = {"C": (0.1, 1000.0), "sigma": (2.0, 60.0)}
 CASES = {
     "GAPSO, forest, 1,450 × 10": (
@@ -57,11 +52,7 @@ def _case(search: Any, rows: int, setting: Setting) -> dict[str, float]:
         if not costs:
             refitting, _ = timed(_replay, search, folds)
             costs = {"ours, s": seconds, "refitting, s": refitting, "speed-up": refitting / seconds}
-        picks = [
-            search.best_params_,
-            _random_pick(search, folds, seed),
-            _optuna_pick(search, folds, seed, setting),
-        ]
+        picks = [search.best_params_, _random_pick(search, folds, seed), _optuna_pick(search, folds, seed, setting)]
         models = [clone(search.estimator).set_params(**pick).fit(X, y) for pick in picks]
         errors.append([rmse(all_y[rows:], model.predict(all_X[rows:])) for model in models])
     means = (f"{mean:.3f}" for mean in np.mean(errors, axis=0))
@@ -81,9 +72,7 @@ def _trials(search: Any, folds: list[Fold]) -> Trials:
 
 def _random_pick(search: Any, folds: list[Fold], seed: int) -> dict:
     trials, space = _trials(search, folds), Space(search.bounds, search.estimator)
-    trials.run(
-        [space.params(at) for at in np.random.default_rng(seed).random((len(search.history_), len(space)))]
-    )
+    trials.run([space.params(at) for at in np.random.default_rng(seed).random((len(search.history_), len(space)))])
     return trials.params[trials.mean_scores().argmax()]
 
 

@@ -30,9 +30,7 @@ def compare() -> Comparison:
     page = comparison_page(table)
     [champions] = page.sections[0].tables
     with tracked("all models", {}) as run:
-        run.log(
-            metrics={key(m, row["model"]): row[m] for row in champions.to_dict("records") for m in MEASURES}
-        )
+        run.log(metrics={key(m, row["model"]): row[m] for row in champions.to_dict("records") for m in MEASURES})
         run.log_table("versions", table)
         show(page.markdown(), run)
         return Comparison(champions, publish(run, "all models", page))

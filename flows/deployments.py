@@ -39,9 +39,7 @@ _TIDY_SECONDS = 10
 
 def deployments(jobs_file: Path) -> list["RunnerDeployment"]:
     """One for operators from each flow, and one for each job."""
-    flows = {
-        name: getattr(import_module(f"softgauge.flows.{module}"), name) for name, module in _MODULE_OF.items()
-    }
+    flows = {name: getattr(import_module(f"softgauge.flows.{module}"), name) for name, module in _MODULE_OF.items()}
     shared = {"tags": [TAG], "entrypoint_type": EntrypointType.MODULE_PATH}
     by_hand = [
         flow.to_deployment(name, parameters={"skip_unchanged": True} if name == "train" else {}, **shared)
@@ -49,10 +47,7 @@ def deployments(jobs_file: Path) -> list["RunnerDeployment"]:
     ]
     return by_hand + [
         flows[job.do].to_deployment(
-            name,
-            parameters=job.parameters(jobs_file.parent),
-            schedule=Cron(job.cron, timezone=job.timezone),
-            **shared,
+            name, parameters=job.parameters(jobs_file.parent), schedule=Cron(job.cron, timezone=job.timezone), **shared
         )
         for name, job in load_toml(jobs_file, Jobs).jobs.items()
     ]
@@ -64,9 +59,7 @@ async def serve(jobs_file: Path, ready: Path) -> None:
         described = pool.apply(deployments, [jobs_file])
     while not answers(f"{os.environ['PREFECT_API_URL']}/health"):
         await asyncio.sleep(0.2)
-    runner = Runner(
-        TAG, query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=_RUNS_AT_ONCE, pause_on_shutdown=False
-    )
+    runner = Runner(TAG, query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
     served = [await runner.aadd_deployment(deployment) for deployment in described]
     await asyncio.to_thread(drop_removed_jobs, served)
     await asyncio.to_thread(drop_missed_runs, served)
@@ -97,10 +90,7 @@ def drop_removed_jobs(served: list[UUID]) -> None:
 
 def drop_missed_runs(served: list[UUID]) -> None:
     """Of a schedule's overdue runs, only the latest is worth running."""
-    overdue = {
-        "state": {"type": {"any_": ["SCHEDULED"]}},
-        "expected_start_time": {"before_": datetime.now(UTC)},
-    }
+    overdue = {"state": {"type": {"any_": ["SCHEDULED"]}}, "expected_start_time": {"before_": datetime.now(UTC)}}
     wanted = FlowRunFilter.model_validate(
         overdue | {"deployment_id": {"any_": served}, "tags": {"all_": ["auto-scheduled"]}}
     )

@@ -31,9 +31,7 @@ def watched(function: Callable[P, R]) -> Callable[P, R]:
         with FileLock(marker.with_suffix(".lock")):
             marker.touch()
             bury_dead_runs()
-            result = function(
-                *arguments, **named
-            )  # after an error the marker stays, in case the end was not recorded
+            result = function(*arguments, **named)  # after an error the marker stays, in case the end was not recorded
             marker.unlink()
         marker.with_suffix(".lock").unlink(missing_ok=True)
         return result

@@ -16,11 +16,7 @@ from softgauge.tasks.use import load_champion, write_predictions
 @flow
 @watched
 def predict(
-    name: str,
-    data: Path,
-    output: Path,
-    joined: dict[str, Path] | None = None,
-    file: FileOptions | None = None,
+    name: str, data: Path, output: Path, joined: dict[str, Path] | None = None, file: FileOptions | None = None
 ) -> str:
     """Write the champion's prediction, interval and note for each row of a table.
 

@@ -34,9 +34,7 @@ def rollback(name: str) -> str:
     with recipe_lock(name):
         champion = registry.find_version(name)
         if "replaced" not in champion.tags:
-            raise InputError(
-                f"Version {champion.version} of '{name}' replaced none, so there is no way back."
-            )
+            raise InputError(f"Version {champion.version} of '{name}' replaced none, so there is no way back.")
         return _crown(name, int(champion.tags["replaced"]), is_rollback=True)
 
 

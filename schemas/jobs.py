@@ -32,9 +32,7 @@ class Job(Section):
         try:
             CronSim(self.cron, datetime.now())
         except CronSimError as error:
-            raise ValueError(
-                f"cron '{self.cron}' is wrong ({error}). '0 2 * * *' means daily at 02:00."
-            ) from None
+            raise ValueError(f"cron '{self.cron}' is wrong ({error}). '0 2 * * *' means daily at 02:00.") from None
         if self.timezone not in (zones := available_timezones()):
             raise ValueError(f"'{self.timezone}' is no time zone.{did_you_mean(self.timezone, zones)}")
         if (self.do == "predict") != bool(self.output):
@@ -51,9 +49,7 @@ class Job(Section):
 
         recipe = self.recipe if self.recipe in BUILT_IN else located(self.recipe)
         name = load_recipe(recipe).name
-        retraining = (
-            {"retrain_recipe": recipe, "retrain_on": located(self.retrain_on)} if self.retrain_on else {}
-        )
+        retraining = {"retrain_recipe": recipe, "retrain_on": located(self.retrain_on)} if self.retrain_on else {}
         own: dict[str, Mapping[str, object]] = {
             "train": {"recipe": recipe, "skip_unchanged": True},
             "predict": {"name": name, "output": located(self.output or "")},

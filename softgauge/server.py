@@ -47,9 +47,7 @@ class Champion:
             if (version := int(find_version(self.name).version)) != self.live.version:
                 self.live = Live(version, load_model(self.name, version))
         except Exception as error:  # a store that is down must not take the model down
-            logging.getLogger("uvicorn.error").warning(
-                "Version %d stays in use: %s", self.live.version, error
-            )
+            logging.getLogger("uvicorn.error").warning("Version %d stays in use: %s", self.live.version, error)
 
 
 def create_app(name: str, token: str | None) -> FastAPI:
@@ -67,9 +65,7 @@ def create_app(name: str, token: str | None) -> FastAPI:
         task.cancel()
 
     # FastAPI's own docs pages load their scripts from the internet, so /docs is ours.
-    app = FastAPI(
-        title=f"softgauge: {name}", lifespan=following, docs_url=None, redoc_url=None, openapi_url=None
-    )
+    app = FastAPI(title=f"softgauge: {name}", lifespan=following, docs_url=None, redoc_url=None, openapi_url=None)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
     if not token:  # else a web page could reach this port under a name of its own
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost", "[::1]"])
@@ -77,9 +73,7 @@ def create_app(name: str, token: str | None) -> FastAPI:
     def admit(request: Request) -> None:
         given = request.headers.get("authorization", "").encode("latin-1")
         if token and not secrets.compare_digest(given, f"Bearer {token}".encode()):
-            raise HTTPException(
-                401, "Send the header 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate": "Bearer"}
-            )
+            raise HTTPException(401, "Send the header 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate": "Bearer"})
 
     @app.get("/health")
     async def health() -> dict[str, str | int]:
@@ -91,19 +85,13 @@ def create_app(name: str, token: str | None) -> FastAPI:
         """A list of rows in, a list of rows out. A row that cannot be scored has nulls and a note."""
         admit(request)
         rows, (version, gauge) = await _rows(request), champion.live
-        body = (
-            _answer(gauge, rows)
-            if len(rows) <= _QUICK_ROWS
-            else await run_in_threadpool(_answer, gauge, rows)
-        )
+        body = _answer(gauge, rows) if len(rows) <= _QUICK_ROWS else await run_in_threadpool(_answer, gauge, rows)
         return Response(body, media_type="application/json", headers={"X-Model-Version": str(version)})
 
     @app.get("/openapi.json", include_in_schema=False)
     async def openapi(request: Request) -> dict[str, Any]:
         admit(request)
-        given, answered = (
-            {"content": {"application/json": {"schema": s}}} for s in row_schemas(champion.live.gauge)
-        )
+        given, answered = ({"content": {"application/json": {"schema": s}}} for s in row_schemas(champion.live.gauge))
         document = app.openapi()
         operation = document["paths"]["/predict"]["post"]
         operation["requestBody"] = {"required": True, **given}
@@ -130,9 +118,7 @@ async def _rows(request: Request) -> list[dict[str, Any]]:
     except ValidationError as error:
         raise InputError(f"The body must be a JSON list of rows. {explain(error).strip()[:300]}") from None
     if len(rows) > MAX_ROWS or len({key for row in rows for key in row}) > LIMITS["columns"]:
-        raise HTTPException(
-            413, f"A request may have {MAX_ROWS:,} rows and {LIMITS['columns']:,} columns at most."
-        )
+        raise HTTPException(413, f"A request may have {MAX_ROWS:,} rows and {LIMITS['columns']:,} columns at most.")
     if nested := [key for row in rows for key, cell in row.items() if isinstance(cell, list | dict)]:
         raise InputError(f"'{nested[0]}' must be a number, text or null.")
     return rows

@@ -14,9 +14,7 @@ from softgauge.tasks.step import gathered, progress, step
 @step
 def evaluate(data: Dataset, rounds: list[Round], tuned: list[list[Tuned]]) -> Results:
     progress.info("Scoring on held-out rows")
-    return Results(
-        data, [conclude(round, candidates) for round, candidates in zip(rounds, tuned, strict=True)]
-    )
+    return Results(data, [conclude(round, candidates) for round, candidates in zip(rounds, tuned, strict=True)])
 
 
 @step

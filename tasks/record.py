@@ -40,9 +40,7 @@ def record_data(run: Run, recipe_file: Path, table: Table, diagnosis: Diagnosis)
         shutil.copyfile(recipe_file, folder / "recipe.toml")
         write_table(folder / "data/validated.parquet", table.frame)
         write_table(folder / "data/components.csv", diagnosis.component_table())
-        write_table(
-            folder / "data/kmo.csv", diagnosis.kmo.per_column.rename_axis("column").reset_index(name="kmo")
-        )
+        write_table(folder / "data/kmo.csv", diagnosis.kmo.per_column.rename_axis("column").reset_index(name="kmo"))
         for number, reading in enumerate(table.readings):
             run.log_dataset(reading.path, reading.digest, reading.rows_read)
             prefix = "joined_" if number else ""
@@ -75,15 +73,8 @@ def _record_candidate(run: Run, results: Results, name: str) -> None:
     for head, chosen in zip(tuned.predictor.heads, tuned.params, strict=True):
         target = " + ".join(list(recipe.targets)[at] for at in head.targets)
         params |= {key(setting, target): value for setting, value in chosen.items()}
-    metrics = {
-        key(m, target): v for target, scores in results.scores[name].items() for m, v in scores.items()
-    }
-    run.log(
-        params,
-        metrics | {"cv_relative_rmse": results.choice.relative[name], "seconds": results.seconds(name)},
-    )
+    metrics = {key(m, target): v for target, scores in results.scores[name].items() for m, v in scores.items()}
+    run.log(params, metrics | {"cv_relative_rmse": results.choice.relative[name], "seconds": results.seconds(name)})
     run.log_table("trials", trials := results.trials(name))
     if "on_front" in trials:
-        run.log_table(
-            "pareto_front", trials[trials["on_front"]].drop_duplicates(["round", "target", "trial"])
-        )
+        run.log_table("pareto_front", trials[trials["on_front"]].drop_duplicates(["round", "target", "trial"]))

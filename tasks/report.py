@@ -63,8 +63,7 @@ def report(
         report=publish(run, table.recipe.name, page),
         scores=results.scores,
         verdict={
-            target: v.scores
-            | {"naive_rmse": v.baseline_rmse, "coverage": v.coverage, "half_width": v.half_width}
+            target: v.scores | {"naive_rmse": v.baseline_rmse, "coverage": v.coverage, "half_width": v.half_width}
             for target, v in results.verdicts.items()
         },
         as_published=table.recipe.is_as_published,

@@ -24,8 +24,6 @@ def tune_candidate(training: Training, name: str) -> Tuned:
 def tune_all(rounds: list[Round]) -> list[list[Tuned]]:
     """For each round, all candidates, as tasks that run side by side."""
     names = list(rounds[0].held_out.recipe.candidates)
-    futures = [
-        tune_candidate.with_options(name=f"tune {n}").submit(r.training, n) for r in rounds for n in names
-    ]
+    futures = [tune_candidate.with_options(name=f"tune {n}").submit(r.training, n) for r in rounds for n in names]
     tuned = gathered(futures, "Tuning candidates")
     return [tuned[start : start + len(names)] for start in range(0, len(tuned), len(names))]

@@ -61,19 +61,8 @@ def check_health(gauge: Gauge, files: Files) -> Health:
 def report_health(run: Run, gauge: Gauge, version: int, health: Health) -> tuple[HealthSummary, str]:
     """The summary for the terminal, and one for Prefect's page."""
     name, page = gauge.recipe.name, monitoring_page(gauge, version, health)
-    live = {
-        key(m, row["target"]): row[m]
-        for row in health.errors.to_dict("records")
-        for m in ("rmse", "coverage")
-    }
-    run.log(
-        metrics={
-            "rows": len(health.rows),
-            "outside_domain": health.outside,
-            "alarms": len(health.alarms),
-            **live,
-        }
-    )
+    live = {key(m, row["target"]): row[m] for row in health.errors.to_dict("records") for m in ("rmse", "coverage")}
+    run.log(metrics={"rows": len(health.rows), "outside_domain": health.outside, "alarms": len(health.alarms), **live})
     run.log_table("shifts", health.shifts.rename_axis("input").reset_index(name="shift"))
     summary = HealthSummary(
         name=name,

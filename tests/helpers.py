@@ -30,18 +30,10 @@ def plant(rows=200, seed=0, noise=0.3):
 
 
 def recipe_fields(frame, targets=("y",), columns=None, **fields):
-    inputs = {
-        name: {"type": "text"} if frame[name].dtype == "str" else {} for name in frame if name not in targets
-    }
+    inputs = {name: {"type": "text"} if frame[name].dtype == "str" else {} for name in frame if name not in targets}
     targets = targets if isinstance(targets, dict) else {name: {} for name in targets}
     columns = inputs | (columns or {})
-    return {
-        "format": 1,
-        "name": "plant",
-        "targets": targets,
-        "columns": columns,
-        "candidates": QUICK,
-    } | fields
+    return {"format": 1, "name": "plant", "targets": targets, "columns": columns, "candidates": QUICK} | fields
 
 
 def recipe_for(frame, **fields):
@@ -54,17 +46,14 @@ def saved(folder, frame, **fields):
     recipe, data = folder / "recipe.toml", folder / "data.csv"
     recipe.write_text(tomlkit.dumps(recipe_fields(frame, **fields)), encoding="utf-8")
     frame.to_csv(data, index=False)
-    os.utime(
-        data, (earlier := time.time() - 10, earlier)
-    )  # or a flow would wait to see whether it is complete
+    os.utime(data, (earlier := time.time() - 10, earlier))  # or a flow would wait to see whether it is complete
     return recipe, data
 
 
 def evaluate(frame, recipe):
     data = Dataset.of(frame, recipe)
     outcomes = [
-        conclude(round, [tune(round.training, name) for name in recipe.candidates])
-        for round in plan_rounds(data)
+        conclude(round, [tune(round.training, name) for name in recipe.candidates]) for round in plan_rounds(data)
     ]
     return Results(data, outcomes)
 

@@ -48,24 +48,17 @@ def test_a_basis_of_some_rows_is_close_to_the_exact_process(monkeypatch):
 
 
 def test_the_networks_gradient_matches_finite_differences():
-    shapes, random = (
-        [(1, 6, 4), (1, 1, 4), (1, 4, 4), (1, 1, 4), (1, 4, 1), (1, 1, 1)],
-        np.random.default_rng(0),
-    )
+    shapes, random = ([(1, 6, 4), (1, 1, 4), (1, 4, 4), (1, 1, 4), (1, 4, 1), (1, 1, 1)], np.random.default_rng(0))
     sizes = [np.prod(shape) for shape in shapes]
 
     def layers(flat):
-        return [
-            part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)), shapes, strict=False)
-        ]
+        return [part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)), shapes, strict=False)]
 
     flat = random.normal(size=sum(sizes))
     numeric = approx_fprime(
         flat, lambda at: np.mean((networks._forward(layers(at), X[:20])[-1].ravel() - Y[:20]) ** 2) / 2
     )
-    np.testing.assert_allclose(
-        networks._gradient(layers(flat), X[None, :20], Y[None, :20]), numeric, atol=1e-4
-    )
+    np.testing.assert_allclose(networks._gradient(layers(flat), X[None, :20], Y[None, :20]), numeric, atol=1e-4)
 
 
 def test_weights_follow_the_errors_and_lean_to_equal_on_few_rows():
@@ -116,7 +109,4 @@ def test_the_blend_is_stored_whole_and_one_row_equals_a_batch(tmp_path):
 
 def test_the_naive_rule_beats_the_blend_on_noise():
     frame = plant(60, noise=1000)
-    assert (
-        evaluate(frame, recipe_for(frame, candidates=QUICK | {"auto": {"model": "auto"}})).choice.winner
-        == "naive"
-    )
+    assert evaluate(frame, recipe_for(frame, candidates=QUICK | {"auto": {"model": "auto"}})).choice.winner == "naive"

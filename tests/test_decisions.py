@@ -20,10 +20,7 @@ def hurried(name, folder):
     recipe = tomlkit.parse(BUILT_IN[name].read_text(encoding="utf-8")).unwrap()
     budgets = {"gapso": {"n_particles": 3, "n_iterations": 2}, "nsga2": {"population": 6, "n_generations": 3}}
     for candidate in recipe["candidates"].values():
-        candidate |= {
-            "search": budgets.get(candidate.get("tuner"), {}),
-            "repeats": min(2, candidate.get("repeats", 0)),
-        }
+        candidate |= {"search": budgets.get(candidate.get("tuner"), {}), "repeats": min(2, candidate.get("repeats", 0))}
     (folder / "recipe.toml").write_text(tomlkit.dumps(recipe), encoding="utf-8")
     return folder / "recipe.toml"
 
@@ -40,15 +37,9 @@ def save(tmp_path):
 def test_coal_goes_from_a_grid_and_boreholes_to_maps(cli, tmp_path, save):
     survey = coal_thickness.survey(4000)
     grid, holes = save("grid.csv", survey), save("holes.csv", coal_thickness.boreholes()[:8])
-    summary = cli(
-        "train", hurried("coal-thickness", tmp_path), grid, "--with", f"boreholes={holes}", "--json"
-    )
-    held_out = pd.read_csv(
-        client().download_artifacts(summary["run_id"], "held_out.csv", tmp_path), dtype=str
-    )
-    assert (
-        set(held_out["borehole"]) == set(read_table(holes)["borehole"]) and held_out["row in file"].is_unique
-    )
+    summary = cli("train", hurried("coal-thickness", tmp_path), grid, "--with", f"boreholes={holes}", "--json")
+    held_out = pd.read_csv(client().download_artifacts(summary["run_id"], "held_out.csv", tmp_path), dtype=str)
+    assert set(held_out["borehole"]) == set(read_table(holes)["borehole"]) and held_out["row in file"].is_unique
 
     survey.loc[:99, "attribute_01"] *= 50
     cli("map", "coal-thickness", save("grid.csv", survey), "-o", tmp_path / "maps")
@@ -56,37 +47,26 @@ def test_coal_goes_from_a_grid_and_boreholes_to_maps(cli, tmp_path, save):
     np.testing.assert_array_equal(export[["x", "y"]], survey[["x", "y"]])
     assert export.eval("0 <= tectonic_thickness_pred <= seam_thickness_pred").all()
     assert not export["in_domain"][:100].any() and export["in_domain"][100:].mean() > 0.5
-    assert (
-        "safe" not in (tmp_path / "maps/maps.html").read_text(encoding="utf-8").partition("<body>")[2].lower()
-    )
+    assert "safe" not in (tmp_path / "maps/maps.html").read_text(encoding="utf-8").partition("<body>")[2].lower()
     swapped = save("swapped.csv", survey.rename(columns={"x": "y", "y": "x"}))
     assert "swapped" in cli("map", "coal-thickness", swapped, "-o", tmp_path / "maps", code=2)
 
 
 def test_boreholes_out_of_reach_are_named(cli, save):
     grid, holes = save("grid.csv", coal_thickness.survey(4000)), coal_thickness.boreholes()
-    far, swapped = (
-        holes.assign(x=holes["x"] + 9000 * (holes.index == 6)),
-        holes.rename(columns={"x": "y", "y": "x"}),
-    )
+    far, swapped = (holes.assign(x=holes["x"] + 9000 * (holes.index == 6)), holes.rename(columns={"x": "y", "y": "x"}))
     for table, cause in [(far, "within 50 of '06-2'"), (swapped, "x and y seem swapped")]:
-        assert cause in cli(
-            "check", "coal-thickness", save("holes.csv", table), "--with", f"grid={grid}", code=2
-        )
+        assert cause in cli("check", "coal-thickness", save("holes.csv", table), "--with", f"grid={grid}", code=2)
 
 
 @pytest.mark.parametrize(
-    ("name", "rows"),
-    [("coal-thickness", 170), ("spares-demand", 288), ("hot-metal-silicon", 276), ("strip-width", 60)],
+    ("name", "rows"), [("coal-thickness", 170), ("spares-demand", 288), ("hot-metal-silicon", 276), ("strip-width", 60)]
 )
 def test_each_paper_runs_as_published(cli, tmp_path, name, rows):
     cli("sample", name, "--rows", rows, "-o", tmp_path / "sample.csv")
     summary = cli("train", hurried(name, tmp_path), tmp_path / "sample.csv", "--as-published", "--json")
     held_out = pd.read_csv(client().download_artifacts(summary["run_id"], "held_out.csv", tmp_path))
-    assert (
-        len(held_out)
-        == {"coal-thickness": 6, "spares-demand": 56, "hot-metal-silicon": 70, "strip-width": 18}[name]
-    )
+    assert len(held_out) == {"coal-thickness": 6, "spares-demand": 56, "hot-metal-silicon": 70, "strip-width": 18}[name]
     assert summary["version"] is None
 
 
@@ -106,26 +86,19 @@ def test_silicon_goes_from_two_clocks_to_a_trend(cli, tmp_path, save):
     cli("predict", "hot-metal-silicon", *live, "-o", tmp_path / "out.csv")
     answer = pd.read_csv(tmp_path / "out.csv")
     assert len(answer) == 300 and answer["si_pred"][6:].notna().all()
-    moved = (
-        (joined["si"].shift() - joined["si"].shift(2).rolling(5).mean()).groupby(answer["si_trend"]).mean()
-    )
+    moved = (joined["si"].shift() - joined["si"].shift(2).rolling(5).mean()).groupby(answer["si_trend"]).mean()
     assert moved["cooling"] < moved["steady"] < moved["heating"]
     assert "control limits" in cli("trend", "hot-metal-silicon", *live, "-o", tmp_path / "trend.html")
 
     last_year = save("old.csv", process.assign(time=process["time"] - pd.Timedelta(days=365)))
-    assert "clocks do not overlap" in cli(
-        "check", "hot-metal-silicon", book, "--with", f"process={last_year}", code=2
-    )
+    assert "clocks do not overlap" in cli("check", "hot-metal-silicon", book, "--with", f"process={last_year}", code=2)
 
 
 def test_long_wide_and_ledger_forms_give_one_table(save):
     long = spares_demand.simulate(720)[["part", "month", "consumption"]]
     issues = long[long["consumption"] > 0]
     halves = pd.concat(
-        [
-            issues.assign(month=issues["month"] + day, consumption=issues["consumption"] / 2)
-            for day in ("-03", "-28")
-        ]
+        [issues.assign(month=issues["month"] + day, consumption=issues["consumption"] / 2) for day in ("-03", "-28")]
     )
     wide = long.pivot(index="part", columns="month", values="consumption").reset_index()
     frames = [
@@ -141,8 +114,7 @@ def test_long_wide_and_ledger_forms_give_one_table(save):
 def test_spares_go_from_a_ledger_and_a_plan_to_an_order(cli, tmp_path, save):
     sample, plan = spares_demand.simulate(), spares_demand.plan()
     ledger = save(
-        "ledger.csv",
-        sample.loc[sample["consumption"] > 0, ["part", "month", "consumption", "lead_time", "stock"]],
+        "ledger.csv", sample.loc[sample["consumption"] > 0, ["part", "month", "consumption", "lead_time", "stock"]]
     )
     data = [ledger, "--with", f"flying={save('flying.csv', sample[list(plan)].drop_duplicates())}"]
     cli("train", "spares-demand", *data)
@@ -172,18 +144,7 @@ def test_spares_go_from_a_ledger_and_a_plan_to_an_order(cli, tmp_path, save):
 def test_init_drafts_demand_and_lag_recipes_that_train(cli, tmp_path, save):
     issues = spares_demand.simulate(1440).query("consumption > 0").eval("cost = 12.5 * consumption")
     ledger = save("ledger.csv", issues[["part", "month", "consumption", "cost", "stock"]])
-    cli(
-        "init",
-        ledger,
-        "--name",
-        "parts",
-        "--target",
-        "consumption",
-        "--series",
-        "part",
-        "-o",
-        tmp_path / "parts.toml",
-    )
+    cli("init", ledger, "--name", "parts", "--target", "consumption", "--series", "part", "-o", tmp_path / "parts.toml")
     assert load_recipe(tmp_path / "parts.toml").inputs == []
     cli("train", tmp_path / "parts.toml", ledger)
     assert "Back-test" in cli("order", "parts", ledger, "--lead-time", 3, "-o", tmp_path / "order.xlsx")

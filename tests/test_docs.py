@@ -23,9 +23,7 @@ def text_of(page):
 
 
 @pytest.mark.usefixtures("prefect_server")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name)
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SOFTGAUGE_HOME", str(tmp_path / "home"))
@@ -49,9 +47,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_recipe_reference_names_every_key_and_model():
-    sections = [
-        s for module in (columns, method) for s in vars(module).values() if hasattr(s, "model_fields")
-    ]
+    sections = [s for module in (columns, method) for s in vars(module).values() if hasattr(s, "model_fields")]
     keys = {key for section in (Recipe, *sections) for key in section.model_fields}
     named = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", text_of(ROOT / "docs/recipe.md")))))
     assert keys | MODELS.keys() <= named

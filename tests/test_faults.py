@@ -35,9 +35,7 @@ def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
 
     slow = saved(tmp_path / "slow", plant(600, seed=1), candidates=QUICK | {"auto": {"model": "auto"}})
     for ending in (signal.SIGINT, signal.SIGKILL):
-        with subprocess.Popen(
-            [*SOFTGAUGE, "train", *slow], env=environment, stderr=subprocess.PIPE, text=True
-        ) as run:
+        with subprocess.Popen([*SOFTGAUGE, "train", *slow], env=environment, stderr=subprocess.PIPE, text=True) as run:
             assert any("Tuning" in line for line in run.stderr)
             servers = psutil.Process(run.pid).children(recursive=True)
             run.send_signal(ending)
@@ -48,13 +46,8 @@ def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
     environment = own_environment(moved)
     assert json.loads(run_apart(environment, "train", *files, "--json"))["version"] == 3
     assert query(moved / "mlflow.db", "SELECT status FROM runs WHERE status != 'FINISHED'") == ["KILLED"] * 2
-    assert (
-        query(moved / "prefect/prefect.db", "SELECT state_type FROM flow_run")
-        == ["COMPLETED"] * 3 + ["CRASHED"] * 2
-    )
-    assert all(
-        uri.startswith(moved.as_uri()) for uri in query(moved / "mlflow.db", "SELECT artifact_uri FROM runs")
-    )
+    assert query(moved / "prefect/prefect.db", "SELECT state_type FROM flow_run") == ["COMPLETED"] * 3 + ["CRASHED"] * 2
+    assert all(uri.startswith(moved.as_uri()) for uri in query(moved / "mlflow.db", "SELECT artifact_uri FROM runs"))
     run_apart(environment, "predict", "plant", files[1], "-o", tmp_path / "out.csv")
     assert (pd.read_csv(tmp_path / "out.csv")["y_pred"] - plant()["y"]).std() < 0.35
     assert not home.exists()

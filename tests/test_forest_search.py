@@ -32,14 +32,8 @@ def test_shared_trees_equal_the_same_trees_cut_back_by_brute_force(kind, y):
     trees = list(islice(grow_trees(forest, X[:200], y[:200]), 12))
     random = np.random.default_rng(0)
     for _ in range(25):
-        size, depth, split = (
-            random.integers(1, 13),
-            random.choice([1, 2, 3, 5, 8, None]),
-            random.integers(2, 150),
-        )
-        expected = [
-            np.mean([walk(tree, row, depth, split) for tree in trees[:size]], axis=0) for row in X[200:]
-        ]
+        size, depth, split = (random.integers(1, 13), random.choice([1, 2, 3, 5, 8, None]), random.integers(2, 150))
+        expected = [np.mean([walk(tree, row, depth, split) for tree in trees[:size]], axis=0) for row in X[200:]]
         found = shared.predict({"n_estimators": size, "max_depth": depth, "min_samples_split": split})
         np.testing.assert_allclose(found, expected)
 

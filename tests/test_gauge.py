@@ -11,15 +11,10 @@ from softgauge.model.storage import load_gauge, save_gauge
 @pytest.fixture(scope="module")
 def gauge():
     frame = plant(300).assign(grade=["Q235", "SPHC"] * 150).eval("twin = a + 0.05 * c")
-    columns = {
-        "a": {"range": [-50, 50], "unit": "mm", "aliases": ["甲"]},
-        "coil": {"role": "id", "optional": True},
-    }
+    columns = {"a": {"range": [-50, 50], "unit": "mm", "aliases": ["甲"]}, "coil": {"role": "id", "optional": True}}
     targets = {"y": {"chance": {"name": "low", "below": 10}}}
     candidates = {"naive": QUICK["naive"], "forest": FOREST}
-    return trained(
-        frame.assign(coil="c"), recipe_for(frame, targets=targets, columns=columns, candidates=candidates)
-    )
+    return trained(frame.assign(coil="c"), recipe_for(frame, targets=targets, columns=columns, candidates=candidates))
 
 
 ROW = {"a": 1, "b": 0, "c": -1, "twin": 1, "grade": "Q235"}
@@ -44,11 +39,7 @@ def test_a_row_gives_one_number_however_it_is_passed(gauge):
 
 @pytest.mark.parametrize(
     ("change", "note"),
-    [
-        ({"grade": "DP780"}, "grade 'DP780' was never seen"),
-        ({"b": 30}, "b is unusual"),
-        ({"twin": -1.5}, "is unusual"),
-    ],
+    [({"grade": "DP780"}, "grade 'DP780' was never seen"), ({"b": 30}, "b is unusual"), ({"twin": -1.5}, "is unusual")],
 )
 def test_a_row_unlike_any_seen_is_predicted_and_flagged(gauge, change, note):
     usual, odd = gauge.predict([ROW, ROW | change]).itertuples()
@@ -80,14 +71,10 @@ def test_the_chance_follows_the_prediction(gauge):
 
 def test_a_stored_model_gives_the_same_numbers(gauge, tmp_path):
     save_gauge(gauge, tmp_path / "model")
-    pd.testing.assert_frame_equal(
-        load_gauge((tmp_path / "model").read_bytes()).predict(ROW), gauge.predict(ROW)
-    )
+    pd.testing.assert_frame_equal(load_gauge((tmp_path / "model").read_bytes()).predict(ROW), gauge.predict(ROW))
 
 
-@pytest.mark.parametrize(
-    ("stored", "message"), [({"format": 1, "x": print}, "types"), ({"format": 99}, "format 99")]
-)
+@pytest.mark.parametrize(("stored", "message"), [({"format": 1, "x": print}, "types"), ({"format": 99}, "format 99")])
 def test_foreign_types_and_later_formats_are_refused(stored, message):
     with pytest.raises(InputError, match=message):
         load_gauge(skops.io.dumps(stored))

@@ -17,9 +17,7 @@ RULES = {"previous": {"model": "previous"}, "linear": {"model": "linear"}}
 def lagged(rows=200, **lags):
     frame = plant(rows).assign(t=10.0 * np.arange(rows), line="A")
     frame["y"] = frame["y"].ewm(alpha=0.3).mean()
-    return frame, recipe_for(
-        frame, columns=TIMED, lags={"targets": 3} | lags, split={"kind": "time"}, candidates=RULES
-    )
+    return frame, recipe_for(frame, columns=TIMED, lags={"targets": 3} | lags, split={"kind": "time"}, candidates=RULES)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -28,18 +26,13 @@ def test_lags_equal_a_plain_search(seed):
     delay = float(random.choice([0, 5, 25]))
     frame, recipe = lagged(80, result_delay=delay, long_stop=60)
     frame = frame.assign(
-        t=random.choice([5.0, 10, 20, 90], 80, p=[0.4, 0.4, 0.15, 0.05]).cumsum(),
-        line=random.choice(["A", "B"], 80),
+        t=random.choice([5.0, 10, 20, 90], 80, p=[0.4, 0.4, 0.15, 0.05]).cumsum(), line=random.choice(["A", "B"], 80)
     )
     frame.loc[random.random(80) < 0.2, "y"] = np.nan
     frame = frame.sample(frac=1, random_state=seed, ignore_index=True)
     features, has_history = lag_features(frame, recipe, len(frame))
     for row in frame.itertuples():
-        earlier = (
-            frame[(frame["line"] == row.line) & (frame["t"] < row.t)]
-            .dropna()
-            .sort_values("t", ascending=False)
-        )
+        earlier = frame[(frame["line"] == row.line) & (frame["t"] < row.t)].dropna().sort_values("t", ascending=False)
         found, last = [], row.t
         for assay in earlier.itertuples():
             if last - assay.t > 60:

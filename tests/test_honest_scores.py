@@ -67,9 +67,7 @@ def test_no_strip_target_uses_a_value_from_after_its_pass():
         assert list(results.data.features.usable[at]) == list(~is_late)
         spoiled = replace(inputs, X=np.where(is_late, 1e4, inputs.X))
         for name, tuned in results.outcomes[0].tuned.items():
-            np.testing.assert_array_equal(
-                tuned.predictor.predict(spoiled)[:, at], results.predictions[name][:, at]
-            )
+            np.testing.assert_array_equal(tuned.predictor.predict(spoiled)[:, at], results.predictions[name][:, at])
 
 
 def test_time_folds_look_only_forward_and_groups_stay_whole():
@@ -81,8 +79,7 @@ def test_time_folds_look_only_forward_and_groups_stay_whole():
     for round in rounds:
         assert not set(round.training.data.groups) & set(round.held_out.groups)
         assert not any(
-            set(round.training.data.groups[a]) & set(round.training.data.groups[b])
-            for a, b in round.training.folds
+            set(round.training.data.groups[a]) & set(round.training.data.groups[b]) for a, b in round.training.folds
         )
 
 
@@ -99,10 +96,7 @@ def test_the_naive_rule_wins_on_noise(seed):
 
 
 def test_too_few_rows_or_groups_give_fewer_folds_or_the_minimum():
-    assert (
-        len(evaluate(*with_split(plant(16), "random", candidates=SEVERAL)).outcomes[0].round.training.folds)
-        == 3
-    )
+    assert len(evaluate(*with_split(plant(16), "random", candidates=SEVERAL)).outcomes[0].round.training.folds) == 3
     with pytest.raises(InputError, match="at least 15 usable rows"):
         evaluate(*with_split(plant(9), "random"))
     with pytest.raises(InputError, match="at least 3 groups"):
@@ -126,9 +120,7 @@ def test_one_targets_unit_does_not_touch_the_other(joint):
 
 
 def test_the_interval_is_the_conformal_quantile_and_groups_weigh_equally():
-    assert (
-        ErrorSpread.of(-np.arange(1.0, 31), np.zeros(30), None, 0.9).half_width == 28
-    )  # the ceiling of 31 × 0.9
+    assert ErrorSpread.of(-np.arange(1.0, 31), np.zeros(30), None, 0.9).half_width == 28  # the ceiling of 31 × 0.9
     sizes = [1000] + [1] * 99
     errors, groups = np.repeat(np.arange(100.0), sizes), np.repeat(np.arange(100), sizes)
     assert ErrorSpread.of(errors, 0 * errors, groups, 0.9).half_width == 90

@@ -65,13 +65,9 @@ def test_a_shared_decomposition_equals_a_refit(model):
 def test_the_pareto_front_is_all_that_no_trial_dominates():
     bounds = {"C": (0.1, 1e3), "sigma": (0.1, 30)}
     noisy = Y + np.random.default_rng(0).normal(0, 6, len(Y))
-    search = NSGA2SearchCV(LSSVR(), bounds, population=12, n_generations=8, cv=3, random_state=0).fit(
-        X, noisy
-    )
+    search = NSGA2SearchCV(LSSVR(), bounds, population=12, n_generations=8, cv=3, random_state=0).fit(X, noisy)
     trials = search.history_.drop_duplicates("trial").set_index("trial")[["score", "correlation"]]
-    dominated = [
-        ((trials >= row).all(axis=1) & (trials > row).any(axis=1)).any() for _, row in trials.iterrows()
-    ]
+    dominated = [((trials >= row).all(axis=1) & (trials > row).any(axis=1)).any() for _, row in trials.iterrows()]
     assert set(search.pareto_front_.index) == set(trials.index[~np.array(dominated)])
     assert len(search.pareto_front_) > 1 and search.best_index_ in search.pareto_front_.index
     assert len(search.history_) == 12 * 8
@@ -83,9 +79,7 @@ def test_gapso_is_seeded_stays_in_bounds_and_improves():
     search = GAPSOSearchCV(RandomForestRegressor(random_state=0), bounds, cv=3, random_state=1).fit(X, Y)
     history = search.history_
     assert len(history) == 120 and history.equals(clone(search).set_params(n_jobs=2).fit(X, Y).history_)
-    assert all(
-        history[name].between(*ends).all() and history[name].dtype == int for name, ends in bounds.items()
-    )
+    assert all(history[name].between(*ends).all() and history[name].dtype == int for name, ends in bounds.items())
     by_generation = history.groupby("generation")["score"]
     assert by_generation.median().iloc[-1] > by_generation.max().iloc[0]
 

@@ -109,25 +109,16 @@ def test_twelve_missed_runs_leave_one(tmp_path):
     assert all(field["description"] for field in fields.values()) and "recipe" in fields
     deployment = described["nightly-training"].apply()
     with get_client(sync_client=True) as prefect:
-        times = [
-            Scheduled(scheduled_time=datetime.now(UTC) - timedelta(days=days)) for days in range(12, 0, -1)
-        ]
-        runs = [
-            prefect.create_flow_run_from_deployment(deployment, state=s, tags=["auto-scheduled"])
-            for s in times
-        ]
+        times = [Scheduled(scheduled_time=datetime.now(UTC) - timedelta(days=days)) for days in range(12, 0, -1)]
+        runs = [prefect.create_flow_run_from_deployment(deployment, state=s, tags=["auto-scheduled"]) for s in times]
         drop_missed_runs([deployment])
-        assert [prefect.read_flow_run(run.id).state_name for run in runs] == ["Cancelled"] * 11 + [
-            "Scheduled"
-        ]
+        assert [prefect.read_flow_run(run.id).state_name for run in runs] == ["Cancelled"] * 11 + ["Scheduled"]
 
 
 @pytest.mark.parametrize("variable", ["PREFECT_API_URL", "MLFLOW_TRACKING_URI", "SOFTGAUGE_DASK_ADDRESS"])
 def test_a_server_that_is_down_is_named(cli, tmp_path, monkeypatch, variable):
     monkeypatch.setenv(variable, address := f"http://127.0.0.1:{free_port()}")
-    assert f"{address} ({variable}) does not answer" in cli(
-        "train", *saved(tmp_path, plant(), name="down"), code=2
-    )
+    assert f"{address} ({variable}) does not answer" in cli("train", *saved(tmp_path, plant(), name="down"), code=2)
 
 
 def test_a_taken_port_is_named_and_other_hosts_need_a_token(cli):

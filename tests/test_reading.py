@@ -23,9 +23,9 @@ from softgauge.tables.writer import write_table
 CLEAN = pd.DataFrame(
     {
         "钢卷号": ["00060", "06-4", "2010-11", "L43", "007"],
-        "轧制时间": pd.to_datetime(
-            ["2021-05-01", "2021-05-13", "2021-06-02", "2021-07-20", "2022-01-03"]
-        ).as_unit("us"),
+        "轧制时间": pd.to_datetime(["2021-05-01", "2021-05-13", "2021-06-02", "2021-07-20", "2022-01-03"]).as_unit(
+            "us"
+        ),
         "板坯宽度": [1250.5, 1300.0, np.nan, 12345.25, 1.234],
         "出口温度": [-3.5, 0.0, 980.0, 1010.75, 1e-3],
     }
@@ -51,13 +51,9 @@ def rows_of(frame):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
-@pytest.mark.parametrize(
-    ("separator", "decimal"), [(",", "."), (";", ","), ("\t", "."), ("\t", ","), ("|", ".")]
-)
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), ("\t", "."), ("\t", ","), ("|", ".")])
 def test_encodings_and_dialects(tmp_path, encoding, separator, decimal):
-    content = CLEAN.to_csv(index=False, sep=separator, decimal=decimal, lineterminator="\r\n").encode(
-        encoding
-    )
+    content = CLEAN.to_csv(index=False, sep=separator, decimal=decimal, lineterminator="\r\n").encode(encoding)
     pd.testing.assert_frame_equal(read(tmp_path, content), CLEAN)
 
 
@@ -69,11 +65,7 @@ def test_workbooks_and_parquet_whatever_their_names(tmp_path):
             sheet.write(row, column, cell, *([dated] if isinstance(cell, datetime) else []))
     old.save(tmp_path / "a.xls")
     CLEAN.to_parquet(tmp_path / "b.parquet")
-    for path in (
-        tmp_path / "a.xls",
-        tmp_path / "b.parquet",
-        workbook(tmp_path / "c.csv", data=rows_of(CLEAN)),
-    ):
+    for path in (tmp_path / "a.xls", tmp_path / "b.parquet", workbook(tmp_path / "c.csv", data=rows_of(CLEAN))):
         pd.testing.assert_frame_equal(read_table(path), CLEAN)
 
 
@@ -105,10 +97,7 @@ def test_no_row_is_lost_without_a_header(tmp_path):
 
 def test_titles_merged_headers_units_and_sheets(tmp_path):
     body = [[None, f"C{n}", 1200 + n, 230, 1190.5, 7] for n in range(4)]
-    upper, lower = (
-        [None, "coil", "Slab", None, "Exit", None],
-        [None, None, "width", "thickness", "width", "speed"],
-    )
+    upper, lower = ([None, "coil", "Slab", None, "Exit", None], [None, None, "width", "thickness", "width", "speed"])
     rows = [["Report for May"], [], upper, lower, [None, None, "mm", "mm", "mm", "m/s"], *body]
     frame = read_table(workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=rows, empty=[]))
     assert list(frame) == ["coil", "Slab width", "thickness", "Exit width", "speed"]
@@ -174,10 +163,7 @@ def test_rows_newest_first_come_in_time_order(tmp_path):
     frame = plant(20).assign(t=[f"{day}/05/2021" for day in range(20, 0, -1)])
     recipe, data = saved(tmp_path, frame, columns={"t": {"role": "time"}})
     table = load_table(load_recipe(recipe), Files(data))
-    assert (
-        list(table.frame["t"].dt.day) == list(range(1, 21))
-        and table.readings[0].layout.date_order == "day-first"
-    )
+    assert list(table.frame["t"].dt.day) == list(range(1, 21)) and table.readings[0].layout.date_order == "day-first"
 
 
 WIDTH = {"a": {"unit": "mm", "aliases": ["Slab Width"], "missing": [0]}}
@@ -195,10 +181,7 @@ def test_headers_are_matched_however_they_are_spelled(cli, tmp_path, header):
 
 @pytest.mark.parametrize(
     ("header", "message"),
-    [
-        ("Slab Width (m)", "is in m, but the recipe has 'a' in mm"),
-        ("Slab Widht", "The nearest header is 'Slab Widht'"),
-    ],
+    [("Slab Width (m)", "is in m, but the recipe has 'a' in mm"), ("Slab Widht", "The nearest header is 'Slab Widht'")],
 )
 def test_a_wrong_unit_or_a_missing_header_is_named(cli, tmp_path, header, message):
     recipe, data = saved(tmp_path, plant(20), columns=WIDTH)
@@ -212,20 +195,13 @@ def test_words_and_markers_become_counted_gaps(tmp_path):
     plant(20).assign(a=odd + ["1.2"] * 11).to_csv(data, index=False)
     table = load_table(load_recipe(recipe), Files(data))
     np.testing.assert_array_equal(table.frame["a"], [np.nan] * 9 + [1.2] * 11)
-    assert (
-        table.readings[0].tally().set_index("word")["count"].to_dict()
-        == pd.Series(odd).value_counts().to_dict()
-    )
+    assert table.readings[0].tally().set_index("word")["count"].to_dict() == pd.Series(odd).value_counts().to_dict()
 
 
 def test_outputs_open_in_excel_and_hold_no_formulas(tmp_path):
     frame = pd.DataFrame({"=1+1": ["=2+2", "@x", "00060", "宽度", "<b>x</b>"], "n": [-1.5, 2, 3, 4, 5]})
     write_table(tmp_path / "a.csv", frame)
-    assert (
-        (tmp_path / "a.csv")
-        .read_bytes()
-        .startswith("\ufeff'=1+1,n\n'=2+2,-1.5\n'@x,2.0\n00060,3.0\n宽度,".encode())
-    )
+    assert (tmp_path / "a.csv").read_bytes().startswith("\ufeff'=1+1,n\n'=2+2,-1.5\n'@x,2.0\n00060,3.0\n宽度,".encode())
     write_table(tmp_path / "a.xlsx", frame)
     assert b"<f>" not in zipfile.ZipFile(tmp_path / "a.xlsx").read("xl/worksheets/sheet1.xml")
     pd.testing.assert_frame_equal(read_table(tmp_path / "a.xlsx"), frame)
@@ -244,11 +220,7 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "ending"),
-    [
-        (limit, ending)
-        for limit in ("bytes", "rows", "columns", "cells")
-        for ending in ("csv", "xlsx", "parquet")
-    ]
+    [(limit, ending) for limit in ("bytes", "rows", "columns", "cells") for ending in ("csv", "xlsx", "parquet")]
     + [("bytes when unpacked", "xlsx"), ("cells in a sheet", "xlsx")],
 )
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit, ending):
@@ -266,16 +238,13 @@ def test_a_ragged_row_far_down_loses_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("decimal", ".,")
 @pytest.mark.parametrize(
-    "late",
-    ["1.5", "", " 2.5", "Bad", "NaN", "inf", "-9999", "1,234.5", "1_0", "0x1", '"1.5\n"', "1.5;1;1;1\n# end"],
+    "late", ["1.5", "", " 2.5", "Bad", "NaN", "inf", "-9999", "1,234.5", "1_0", "0x1", '"1.5\n"', "1.5;1;1;1\n# end"]
 )
 def test_the_quick_way_through_a_large_file_gives_the_same_table(tmp_path, monkeypatch, decimal, late):
     recipe, data = saved(tmp_path, plant(20).assign(id="007"), columns={"id": {"role": "id"}})
     rows = plant(300).assign(id="007")[["id", "a", "b", "c", "y"]].to_csv(sep=";", index=False)
     last = f"007;{late}" + ("" if ";" in late else ";1;1;1")
-    data.write_text(
-        f"Title\n\n{rows}\n{last}\n".translate(str.maketrans(".,", ",." if decimal == "," else ".,"))
-    )
+    data.write_text(f"Title\n\n{rows}\n{last}\n".translate(str.maketrans(".,", ",." if decimal == "," else ".,")))
     monkeypatch.setattr(text, "_BLOCK_BYTES", 1024)
     usual = load_table(load_recipe(recipe), Files(data))
     monkeypatch.setattr(source, "_LARGE_BYTES", 0)
@@ -302,21 +271,13 @@ def test_random_tables_in_random_forms(tmp_path, seed):
     numbers = (random.normal(size=(rows, columns)) * 10.0 ** random.integers(0, 6, columns)).round(2)
     frame = pd.DataFrame(np.where(random.random(numbers.shape) < 0.05, np.nan, numbers))
     frame = frame.add_prefix(one_of("flow ", "热风温度", "T-"))
-    frame.insert(
-        0, "when", (pd.Timestamp("2021-03-09") + pd.to_timedelta(np.arange(rows) * 1013, "min")).as_unit("us")
-    )
+    frame.insert(0, "when", (pd.Timestamp("2021-03-09") + pd.to_timedelta(np.arange(rows) * 1013, "min")).as_unit("us"))
     frame.insert(random.integers(columns), "id", [f"{n:05}" for n in range(rows)])
 
     separator, decimal = one_of((",", "."), (";", ","), (";", "."), ("\t", "."), ("\t", ","), (",", ","))
     marks = str.maketrans(".,", decimal + one_of(" ", "'", "," if decimal == "." else "."))
-    number, pad, gap = (
-        one_of(".2f", ",.2f", ".12e"),
-        one_of("", " "),
-        one_of("", "NaN", "#N/A", "Bad", "-9999"),
-    )
-    date = one_of(
-        "%Y-%m-%d %H:%M", "%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d-%b-%Y %H:%M"
-    )
+    number, pad, gap = (one_of(".2f", ",.2f", ".12e"), one_of("", " "), one_of("", "NaN", "#N/A", "Bad", "-9999"))
+    date = one_of("%Y-%m-%d %H:%M", "%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d-%b-%Y %H:%M")
 
     def spelled(cell):
         if isinstance(cell, float):
@@ -331,8 +292,8 @@ def test_random_tables_in_random_forms(tmp_path, seed):
         found = read_table(workbook(tmp_path / "a.xlsx", data=lines))
     else:
         content, quoting = io.StringIO(), one_of(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
-        csv.writer(
-            content, delimiter=separator, quoting=quoting, lineterminator=one_of("\n", "\r\n", "\r")
-        ).writerows(lines)
+        csv.writer(content, delimiter=separator, quoting=quoting, lineterminator=one_of("\n", "\r\n", "\r")).writerows(
+            lines
+        )
         found = read(tmp_path, content.getvalue().encode(one_of("utf-8", "utf-8-sig", "utf-16", "gbk")))
     pd.testing.assert_frame_equal(found, frame)

@@ -33,22 +33,9 @@ def test_a_mistake_in_a_recipe_is_named(cli, tmp_path, fields, message):
 
 def test_init_finds_roles_and_sets_no_ranges(cli, tmp_path):
     frame = plant(40).assign(grade=["A", "B"] * 20, coil=[f"C{n}" for n in range(40)], n=range(40))
-    frame = frame.assign(when=[f"2021-01-01 00:{n:02}" for n in range(40)]).rename(
-        columns={"a": 'gas "x" index'}
-    )
+    frame = frame.assign(when=[f"2021-01-01 00:{n:02}" for n in range(40)]).rename(columns={"a": 'gas "x" index'})
     frame.to_csv(tmp_path / "data.csv", index=False)
-    cli(
-        "init",
-        tmp_path / "data.csv",
-        "--name",
-        "p",
-        "--target",
-        "Y",
-        "--ignore",
-        "c",
-        "-o",
-        tmp_path / "p.toml",
-    )
+    cli("init", tmp_path / "data.csv", "--name", "p", "--target", "Y", "--ignore", "c", "-o", tmp_path / "p.toml")
     recipe = load_recipe(tmp_path / "p.toml")
     assert (recipe.inputs, recipe.labels) == (['gas "x" index', "b", "grade"], ["coil", "n", "when"])
     assert (list(recipe.targets), recipe.split.kind, recipe.lags) == (["y"], "time", None)

@@ -26,16 +26,12 @@ def served(prefect_server, tmp_path_factory):
     port = free_port()
     with started([*SOFTGAUGE, "serve", "served", "--port", port], os.environ | {"SOFTGAUGE_TOKEN": "secret"}):
         eventually(lambda: answers(f"http://127.0.0.1:{port}/health"))
-        with httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", headers={"Authorization": "Bearer secret"}
-        ) as client:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"Authorization": "Bearer secret"}) as client:
             yield client
 
 
 def test_it_follows_the_champion_without_dropping_a_request(served):
-    expected = {
-        str(version): load_model("served", version).predict(ROW).to_dict("records") for version in (1, 2)
-    }
+    expected = {str(version): load_model("served", version).predict(ROW).to_dict("records") for version in (1, 2)}
 
     def ask(_=None):
         answer = served.post("/predict", json=[ROW])
@@ -85,6 +81,4 @@ def test_mlflows_own_server_gives_the_same_numbers(served):
     with child("mlflow-model", [str(part) for part in command], environment) as server:
         server.wait_for(f"http://127.0.0.1:{port}/ping")
         answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": [ROW]}).json()
-    assert answer["predictions"][0]["y_pred"] == pytest.approx(
-        load_model("served", 1).predict(ROW)["y_pred"][0]
-    )
+    assert answer["predictions"][0]["y_pred"] == pytest.approx(load_model("served", 1).predict(ROW)["y_pred"][0])

@@ -60,9 +60,7 @@ def assert_same_numbers(embedded, environment, output):
         assert summary["scores"][name]["y"] == pytest.approx(scores["y"], abs=1e-6)
     run_apart(environment, "predict", "site", data, "-o", output)
     here = load_model("site").predict(pd.read_csv(data))
-    pd.testing.assert_frame_equal(
-        pd.read_csv(output).filter(like="y_"), here.filter(like="y_"), atol=1e-6, rtol=0
-    )
+    pd.testing.assert_frame_equal(pd.read_csv(output).filter(like="y_"), here.filter(like="y_"), atol=1e-6, rtol=0)
 
 
 def test_on_an_mlflow_server_with_postgresql(embedded, postgres, tmp_path):

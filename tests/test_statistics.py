@@ -13,9 +13,7 @@ from softgauge.statistics.standard import Standardiser
 
 def correlated(seed, rows=150, columns=7):
     random = np.random.default_rng(seed)
-    values = random.normal(size=(rows, 2)) @ random.normal(size=(2, columns)) + random.normal(
-        size=(rows, columns)
-    )
+    values = random.normal(size=(rows, 2)) @ random.normal(size=(2, columns)) + random.normal(size=(rows, columns))
     return pd.DataFrame(values).add_prefix("x")
 
 
@@ -94,9 +92,7 @@ def test_gaps_take_the_normals_conditional_mean(seed):
     X = random.normal(size=(3000, 2)) @ random.normal(size=(2, 6)) + random.normal(0, 0.3, (3000, 6))
     rows = np.where(random.permuted([[1, 1, 0, 0, 0, 0]] * 40, axis=1), np.nan, X[:40] / 2)
     covariance = np.corrcoef(X.T) + (0.01 + 6 / 3000 / 3) * np.eye(6)
-    for row, filled in zip(
-        (rows - X.mean(axis=0)) / X.std(axis=0), Standardiser.of(X).apply(rows), strict=True
-    ):
+    for row, filled in zip((rows - X.mean(axis=0)) / X.std(axis=0), Standardiser.of(X).apply(rows), strict=True):
         known = ~np.isnan(row)
         expected = covariance[~known][:, known] @ np.linalg.solve(covariance[known][:, known], row[known])
         np.testing.assert_allclose(filled[~known], expected, atol=1e-9)

@@ -27,29 +27,15 @@ def test_a_training_is_tracked_registered_and_loadable(cli, tmp_path):
     frame.loc[3, "b"] = np.nan
     recipe, data = saved(tmp_path, frame, name="tracked", candidates=QUICK | {"forest": FOREST})
     summary = cli("train", recipe, data, "--json")
-    assert [summary[field] for field in ("version", "promoted", "winner", "baseline")] == [
-        1,
-        True,
-        "linear",
-        "naive",
-    ]
+    assert [summary[field] for field in ("version", "promoted", "winner", "baseline")] == [1, True, "linear", "naive"]
     assert summary["scores"]["linear"]["y"]["rmse"] == pytest.approx(0.3, abs=0.1)
 
     run = client().get_run(summary["run_id"])
     assert (run.info.status, champion("tracked").run_id) == ("FINISHED", summary["run_id"])
     assert run.data.metrics["rmse/y"] == summary["scores"]["linear"]["y"]["rmse"]
     assert run.data.tags["data_sha256"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
-    assert artefacts(run.info.run_id) == {
-        "data",
-        "figures",
-        "held_out.csv",
-        "model",
-        "recipe.toml",
-        "report.html",
-    }
-    children = client().search_runs(
-        [run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'"
-    )
+    assert artefacts(run.info.run_id) == {"data", "figures", "held_out.csv", "model", "recipe.toml", "report.html"}
+    children = client().search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'")
     assert {child.info.run_name for child in children} == {"naive", "linear", "forest"}
     assert all(artefacts(child.info.run_id) == {"trials.json"} for child in children)
     with get_client(sync_client=True) as prefect:
@@ -94,8 +80,6 @@ def test_as_published_is_labelled_and_registers_nothing(cli, tmp_path):
     ],
 )
 def test_a_wrong_setting_is_the_users_to_mend(cli, tmp_path, candidate, message):
-    files = saved(
-        tmp_path, plant(), name="wrong", candidates=QUICK | {"forest": {"model": "forest"} | candidate}
-    )
+    files = saved(tmp_path, plant(), name="wrong", candidates=QUICK | {"forest": {"model": "forest"} | candidate})
     assert message in cli("train", *files, code=2)
     assert champion("wrong") is None

@@ -23,9 +23,7 @@ timezone = "Asia/Shanghai"
 
 class Site:
     def __init__(self, prefect_port, mlflow_port):
-        self.prefect = httpx.Client(
-            base_url=f"http://127.0.0.1:{prefect_port}/api", timeout=60, trust_env=False
-        )
+        self.prefect = httpx.Client(base_url=f"http://127.0.0.1:{prefect_port}/api", timeout=60, trust_env=False)
         self.mlflow = httpx.Client(
             base_url=f"http://127.0.0.1:{mlflow_port}/api/2.0/mlflow", timeout=60, trust_env=False
         )
@@ -51,18 +49,12 @@ class Site:
         return self.summary(self.create(f"{flow}/{flow}", parameters=parameters))
 
     def champion(self):
-        answer = self.mlflow.get(
-            "/registered-models/alias", params={"name": "plant", "alias": "champion"}
-        ).json()
+        answer = self.mlflow.get("/registered-models/alias", params={"name": "plant", "alias": "champion"}).json()
         return answer.get("model_version")
 
     def flow_run_of(self, version):
-        tags = self.mlflow.get("/runs/get", params={"run_id": version["run_id"]}).json()["run"]["data"][
-            "tags"
-        ]
-        return self.prefect.get(
-            f"/flow_runs/{next(t['value'] for t in tags if t['key'] == 'prefect_flow_run')}"
-        ).json()
+        tags = self.mlflow.get("/runs/get", params={"run_id": version["run_id"]}).json()["run"]["data"]["tags"]
+        return self.prefect.get(f"/flow_runs/{next(t['value'] for t in tags if t['key'] == 'prefect_flow_run')}").json()
 
 
 def test_schedules_operators_promotion_and_rollback(tmp_path):
@@ -75,9 +67,7 @@ def test_schedules_operators_promotion_and_rollback(tmp_path):
     worse = pd.concat([bent(120, 2).eval("y = y + 4"), bent(30, 3).eval("y = y - c")])
     in_order, worse_data = saved(tmp_path / "worse", worse, split={"kind": "time"})
     nowhere = f"http://127.0.0.1:{free_port()}"
-    environment = own_environment(
-        tmp_path / "home", HTTP_PROXY=nowhere, http_proxy=nowhere, no_proxy="", NO_PROXY=""
-    )
+    environment = own_environment(tmp_path / "home", HTTP_PROXY=nowhere, http_proxy=nowhere, no_proxy="", NO_PROXY="")
     ports = free_port(), free_port()
     site, up = (
         Site(*ports),
@@ -91,9 +81,7 @@ def test_schedules_operators_promotion_and_rollback(tmp_path):
         assert "auto-scheduled" in scheduled["tags"]
         assert f"http://127.0.0.1:{ports[1]}/#/experiments/" in site.summary(scheduled["id"])
 
-        assert "Version 2 is registered, not promoted" in site.run(
-            "train", recipe=str(in_order), data=str(worse_data)
-        )
+        assert "Version 2 is registered, not promoted" in site.run("train", recipe=str(in_order), data=str(worse_data))
         often = site.prefect.get("/deployments/name/train/often").json()
         site.prefect.post(f"/deployments/{often['id']}/pause_deployment")
         assert "is now the champion" in site.run("train", recipe=str(recipe), data=str(better))

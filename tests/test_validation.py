@@ -30,9 +30,7 @@ def test_a_check_across_columns_rejects_the_row_but_not_a_gap(cli, tmp_path):
 
 
 def test_mostly_bad_rows_stop_the_run(cli, tmp_path):
-    message = cli(
-        "check", *saved(tmp_path, plant(30).abs().eval("a = 1000 * a + 200"), columns=RANGES), code=2
-    )
+    message = cli("check", *saved(tmp_path, plant(30).abs().eval("a = 1000 * a + 200"), columns=RANGES), code=2)
     assert "30 of the 30 rows" in message
     assert "a: outside 0 to 100 mm" in message
 

@@ -95,9 +95,7 @@ def init(
     text, recipe = draft_recipe(data, wishes)
     _write_recipe(output, text)
     others = [f"{name} ({column.role})" for name, column in recipe.columns.items() if column.role != "input"]
-    print(
-        f"Wrote {output}: {len(recipe.inputs)} inputs, split by {recipe.split.kind.replace('random', 'chance')}."
-    )
+    print(f"Wrote {output}: {len(recipe.inputs)} inputs, split by {recipe.split.kind.replace('random', 'chance')}.")
     print(
         *([f"Not inputs: {', '.join(others)}."] if others else []),
         f'Next: softgauge train "{output}" "{data}"',
@@ -118,9 +116,7 @@ def recipe(name: str, /, *, output: Output) -> None:
     print(f"Wrote {output}. Edit it, and give its path to `check` and `train`.")
 
 
-def check(
-    recipe: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND
-) -> None:
+def check(recipe: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND) -> None:
     """Validate a table, and give KMO, Bartlett's test and PCA of its inputs. Trains nothing.
 
     Args:

@@ -36,9 +36,7 @@ def rollback(name: str, /) -> None:
     print(said)
 
 
-def monitor(
-    name: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND
-) -> None:
+def monitor(name: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND) -> None:
     """Check new rows for drift, and the champion's error on those that have been measured.
 
     Args:
@@ -50,12 +48,7 @@ def monitor(
     if json:
         return show_json(summary)
     show_table(summary.errors)
-    print(
-        *summary.messages,
-        *(f"Alarm: {alarm}" for alarm in summary.alarms),
-        f"Report: {summary.report}",
-        sep="\n",
-    )
+    print(*summary.messages, *(f"Alarm: {alarm}" for alarm in summary.alarms), f"Report: {summary.report}", sep="\n")
 
 
 def compare() -> None:
@@ -110,11 +103,7 @@ def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int =
     def show(addresses: dict[str, str]) -> None:
         lines = [f"{name}: {address}" for name, address in addresses.items()]
         print(
-            *lines,
-            f"Schedules: {len(scheduled)}, from {jobs}",
-            "Ready. Ctrl-C stops everything.",
-            sep="\n",
-            flush=True,
+            *lines, f"Schedules: {len(scheduled)}, from {jobs}", "Ready. Ctrl-C stops everything.", sep="\n", flush=True
         )
 
     print("Starting", flush=True)

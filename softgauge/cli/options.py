@@ -16,8 +16,7 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
 Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 With = Annotated[
-    list[str] | None,
-    Parameter(name="--with", help="ROLE=FILE: the other table, where the recipe declares a join."),
+    list[str] | None, Parameter(name="--with", help="ROLE=FILE: the other table, where the recipe declares a join.")
 ]
 
 

@@ -30,9 +30,7 @@ def show_table(frame: "pd.DataFrame") -> None:
         table = Table(*(Column(str(name), overflow="fold") for name in frame.columns), box=box.SIMPLE_HEAD)
         for row in frame.itertuples(index=False):
             table.add_row(*map(figure_text, row))
-        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(
-            table
-        )
+        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(table)
 
 
 @contextmanager

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from softgauge.model.gauge import Gauge
 
 
-def predict(
-    name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND
-) -> None:
+def predict(name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND) -> None:
     """Write a prediction, an interval and a note for each row.
 
     Args:
@@ -85,9 +83,7 @@ def order(
     print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_origin(gauge)}", sep="\n")
 
 
-def trend(
-    name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND
-) -> None:
+def trend(name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND) -> None:
     """Draw the latest measurements, the estimate with its band, and the control limits.
 
     Args:
@@ -105,9 +101,7 @@ def trend(
         page = trend_page(gauge, files)
         write_text(output, page.html())
     print(
-        *(line for section in page.sections for line in section.sentences),
-        f"Wrote {output}.{_origin(gauge)}",
-        sep="\n",
+        *(line for section in page.sections for line in section.sentences), f"Wrote {output}.{_origin(gauge)}", sep="\n"
     )
 
 

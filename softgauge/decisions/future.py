@@ -44,14 +44,10 @@ def with_plan(future: pd.DataFrame, path: Path, recipe: Recipe) -> pd.DataFrame:
         raise InputError(f"Row {row} of {path.name}: {column} '{value}' is {problem}.")
     drivers = list(plan.columns.difference([time, series or time]))
     if not drivers:
-        raise InputError(
-            f"{path.name} has none of the model's drivers ({listed(recipe.inputs) or 'it has none'})."
-        )
+        raise InputError(f"{path.name} has none of the model's drivers ({listed(recipe.inputs) or 'it has none'}).")
 
     def keys(rows: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays(
-            [month_numbers(rows[time]), *([rows[series]] if series in plan else [])]
-        )
+        return pd.MultiIndex.from_arrays([month_numbers(rows[time]), *([rows[series]] if series in plan else [])])
 
     if keys(plan).has_duplicates:
         raise InputError(f"Row {plan.index[keys(plan).duplicated()][0]} of {path.name} repeats a month.")

@@ -24,9 +24,7 @@ def write_maps(gauge: Gauge, grid: Files, folder: Path) -> list[Path]:
     """A page of maps, and an x, y, value export."""
     position = gauge.recipe.position
     if not position:
-        raise InputError(
-            f"'{gauge.recipe.name}' has no columns with the roles 'x' and 'y', so it cannot be mapped."
-        )
+        raise InputError(f"'{gauge.recipe.name}' has no columns with the roles 'x' and 'y', so it cannot be mapped.")
     page, export = folder / "maps.html", folder / "predictions.csv"
     for path in (page, export):
         refuse_overwrite(path, grid.paths)
@@ -43,14 +41,10 @@ def _refuse_swapped(points: np.ndarray, sites: np.ndarray) -> None:
         raise InputError("No row of the grid has both x and y.")
 
     def distance(places: np.ndarray) -> float:
-        return float(
-            np.linalg.norm(places - places.clip(points.min(axis=0), points.max(axis=0)), axis=1).min()
-        )
+        return float(np.linalg.norm(places - places.clip(points.min(axis=0), points.max(axis=0)), axis=1).min())
 
     if len(sites) and distance(sites[:, ::-1]) < distance(sites) / 10:
-        raise InputError(
-            "x and y seem swapped: the grid lies on the model's sites only with the two exchanged."
-        )
+        raise InputError("x and y seem swapped: the grid lies on the model's sites only with the two exchanged.")
 
 
 def _page(gauge: Gauge, table: pd.DataFrame) -> Page:
@@ -70,18 +64,12 @@ def _page(gauge: Gauge, table: pd.DataFrame) -> Page:
         ]
         sentences = []
         if chance := target.chance:
-            event = (
-                f"{name} is {'below' if chance.above is None else 'above'} {chance.threshold} {target.unit}"
-            )
+            event = f"{name} is {'below' if chance.above is None else 'above'} {chance.threshold} {target.unit}"
             values = table[f"{name}_chance_{chance.name}"]
             figures.append(raster.draw(values, f"Chance that {event}", colorscale="YlOrRd", zmin=0, zmax=1))
-            sentences.append(
-                "A low chance clears no area. It rests on few sites, and replaces no test on the spot."
-            )
+            sentences.append("A low chance clears no area. It rests on few sites, and replaces no test on the spot.")
         sections.append(Section(name, sentences, figures=figures))
-    return Page(
-        f"{recipe.title or recipe.name}: maps", sections, [SIMULATED] if gauge.memory.is_simulated else []
-    )
+    return Page(f"{recipe.title or recipe.name}: maps", sections, [SIMULATED] if gauge.memory.is_simulated else [])
 
 
 class _Raster:

@@ -57,8 +57,7 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     if terms.fleet and fleet:
         planned = planned.assign(**{fleet: terms.fleet})
     as_usual, expected = (
-        _expected(gauge, frame, future, lead_times) * (1 if fleet else aircraft)
-        for future in (usual, planned)
+        _expected(gauge, frame, future, lead_times) * (1 if fleet else aircraft) for future in (usual, planned)
     )
     effect = np.clip((expected + 1e-9) / (as_usual + 1e-9), *_PLAN_EFFECT)
     planner = StockPlanner(panel.totals(frame[target] * aircraft), lead_times, terms.service_level)
@@ -69,12 +68,8 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     if stock:
         order["order"] = np.ceil(order["stock_level"] - latest[stock]).clip(lower=0).astype("Int64")
     messages = [reading.sentences()[0] for reading in table.readings] + [_back_test(planner, terms)]
-    if not terms.plan and any(
-        frame[name].groupby(panel.series).nunique().max() > 1 for name in recipe.inputs
-    ):
-        messages.append(
-            "No --plan was given, so each driver is taken to be as in the same month a year before."
-        )
+    if not terms.plan and any(frame[name].groupby(panel.series).nunique().max() > 1 for name in recipe.inputs):
+        messages.append("No --plan was given, so each driver is taken to be as in the same month a year before.")
     return Order(order, messages)
 
 
@@ -86,9 +81,7 @@ def _with_lead_time(recipe: Recipe, lead_time: str) -> Recipe:
     if not is_number(lead_time):
         known = next(iter(match_headers([lead_time], columns)), lead_time)
         columns = {name: c for name, c in columns.items() if c.role != "lead_time"}
-        columns[known] = Column(
-            role="lead_time", aliases=[*recipe.columns.get(known, Column()).aliases, lead_time]
-        )
+        columns[known] = Column(role="lead_time", aliases=[*recipe.columns.get(known, Column()).aliases, lead_time])
     return recipe.changed(columns=columns)
 
 
@@ -106,9 +99,7 @@ def _expected(gauge: Gauge, frame: pd.DataFrame, future: pd.DataFrame, lead_time
     recipe, count = gauge.recipe, len(lead_times)
     both = pd.concat([frame, future], ignore_index=True)
     values = dict(both.items())
-    derived = {
-        name: cells[len(frame) :] for name, cells in demand_features(values, recipe, len(both))[0].items()
-    }
+    derived = {name: cells[len(frame) :] for name, cells in demand_features(values, recipe, len(both))[0].items()}
     frozen = {name: np.tile(cells[:count], len(future) // count) for name, cells in derived.items()}
     frozen |= {SEASON: derived[SEASON], "rate": derived["rate"]}
     inputs = gauge.features.encode(dict(future.items()) | frozen, recipe, len(future))

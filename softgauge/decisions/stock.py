@@ -71,9 +71,7 @@ class StockPlanner:
         everyone = np.arange(len(window))
         rows = np.flatnonzero(is_example)
         if not len(rows):
-            raise InputError(
-                "The history is too short to learn a stock level from. It needs 6 months or more."
-            )
+            raise InputError("The history is too short to learn a stock level from. It needs 6 months or more.")
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_EXAMPLES]
         series, month = series[rows], month[rows]
         X, unit = self._features(series, month, window[series])
@@ -89,33 +87,25 @@ class StockPlanner:
         ).fit(X, self._following(series, month, window[series]) / unit, weights / weights.mean())
         X, unit = self._features(everyone, np.full(len(window), origin), window)
         learned = model.predict(X).clip(0) * unit * lead_times / window
-        return np.round(
-            (1 - _OWN_SHARE) * learned + _OWN_SHARE * self._from_own_moments(origin, lead_times, level)
-        )
+        return np.round((1 - _OWN_SHARE) * learned + _OWN_SHARE * self._from_own_moments(origin, lead_times, level))
 
     def _from_own_moments(self, origin: int, lead_times: np.ndarray, level: float) -> np.ndarray:
         """A gamma quantile from each series' own mean and variance: a second opinion, that errs differently."""
         past = {name: grid[:, origin] for name, grid in self._history.items()}
         mean = (past["demand, half-life 24"] + past["demand, half-life 96"]) / 2 + 1e-9
-        variance = (
-            past["order size spread"] ** 2 * past["orders, half-life 96"] - past["demand, half-life 96"] ** 2
-        )
+        variance = past["order size spread"] ** 2 * past["orders, half-life 96"] - past["demand, half-life 96"] ** 2
         doubt = 1 + lead_times / past["months known"].clip(1)  # the mean is itself an estimate
         scale = np.maximum(variance / mean, 1 / past[SIZE]) * doubt
         return past[SIZE] * scale * gammaincinv(mean * lead_times / scale, level)
 
-    def _features(
-        self, series: np.ndarray, month: np.ndarray, window: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _features(self, series: np.ndarray, month: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The history at each date, and the unit in which the demand after it is learned."""
         X = np.column_stack([window, *(self._history[name][series, month] for name in PATTERN)])
         return X, self._history[SIZE][series, month] * window**0.7
 
     def _covered(self, origin: int, lead_times: np.ndarray, levels: np.ndarray) -> np.ndarray:
         series, month = np.arange(len(levels)), np.full(len(levels), origin)
-        return (self._following(series, month, lead_times) <= levels)[
-            self._is_known(series, month, lead_times)
-        ]
+        return (self._following(series, month, lead_times) <= levels)[self._is_known(series, month, lead_times)]
 
     def _following(self, series: np.ndarray, month: np.ndarray, window: np.ndarray) -> np.ndarray:
         return self._total[series, month + window] - self._total[series, month]

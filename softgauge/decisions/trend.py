@@ -27,9 +27,7 @@ def trend_page(gauge: Gauge, files: Files) -> Page:
         for key, index in (rows.groupby(series).groups if series else {"": rows.index}).items()
         for name in recipe.targets
     ]
-    return Page(
-        f"{recipe.title or recipe.name}: trend", sections, [SIMULATED] if gauge.memory.is_simulated else []
-    )
+    return Page(f"{recipe.title or recipe.name}: trend", sections, [SIMULATED] if gauge.memory.is_simulated else [])
 
 
 def _section(gauge: Gauge, name: str, title: str, rows: pd.DataFrame, answers: pd.DataFrame) -> Section:
@@ -43,9 +41,7 @@ def _section(gauge: Gauge, name: str, title: str, rows: pd.DataFrame, answers: p
         sentences = [f"{when} the estimate is {figure_text(estimate)} {target.unit} ({span}){direction}."]
         if limits := target.control_limits:
             side = "below" if estimate < limits[0] else "above" if estimate > limits[1] else "within"
-            sentences.append(
-                f"That is {side} the control limits, {limits[0]:g} to {limits[1]:g} {target.unit}."
-            )
+            sentences.append(f"That is {side} the control limits, {limits[0]:g} to {limits[1]:g} {target.unit}.")
     sentences += [f"Note: {latest['note']}."] if latest["note"] else []
     start = rows.index[rows[name].notna() | rows[name].isna().all()][-_LATEST_ROWS:][0]
     rows, answers = rows.loc[start:], answers.loc[start:]

@@ -8,14 +8,10 @@ from softgauge.schemas.loading import BUILT_IN
 from softgauge.tables.writer import write_table
 
 
-def write_sample(
-    recipe: str, output: Path, rows: int | None = None, seed: int = 0, part: str | None = None
-) -> int:
+def write_sample(recipe: str, output: Path, rows: int | None = None, seed: int = 0, part: str | None = None) -> int:
     """Write simulated data, marked as such in a column of its own, and give the number of rows."""
     if recipe not in BUILT_IN:
-        raise InputError(
-            f"Only the built-in recipes have samples, not '{recipe}'.{did_you_mean(recipe, BUILT_IN)}"
-        )
+        raise InputError(f"Only the built-in recipes have samples, not '{recipe}'.{did_you_mean(recipe, BUILT_IN)}")
     module = import_module(f"{__name__}.{recipe.replace('-', '_')}")
     parts = getattr(module, "PARTS", {})
     if part and part not in parts:

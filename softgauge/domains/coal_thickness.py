@@ -15,9 +15,7 @@ def simulate(rows: int = 1815, seed: int = 0) -> pd.DataFrame:
     random, holes = np.random.default_rng([seed, 1]), boreholes(seed)
     hole = np.sort(np.arange(rows) % len(holes))
     radius, angle = _REACH * np.sqrt(random.random(rows)), random.uniform(0, 2 * np.pi, rows)
-    places = holes[["x", "y"]].to_numpy()[hole] + np.column_stack(
-        [radius * np.cos(angle), radius * np.sin(angle)]
-    )
+    places = holes[["x", "y"]].to_numpy()[hole] + np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
     labels = holes.drop(columns=["x", "y"]).iloc[hole].reset_index(drop=True)
     return pd.concat([labels, _traces(places, seed)], axis=1)
 
@@ -34,9 +32,7 @@ def boreholes(seed: int = 0) -> pd.DataFrame:
 def survey(rows: int = 60_000, seed: int = 0) -> pd.DataFrame:
     """The whole grid of traces over the same seam."""
     across = max(2, round(np.sqrt(rows * _EXTENT[0] / _EXTENT[1])))
-    return _traces(
-        _ORIGIN + np.column_stack(np.divmod(np.arange(rows), across)[::-1]) * _EXTENT[0] / across, seed
-    )
+    return _traces(_ORIGIN + np.column_stack(np.divmod(np.arange(rows), across)[::-1]) * _EXTENT[0] / across, seed)
 
 
 PARTS = {"grid": survey, "boreholes": lambda rows=0, seed=0: boreholes(seed)}
@@ -63,12 +59,7 @@ def _traces(places: np.ndarray, seed: int) -> pd.DataFrame:
         [(amplitude - 0.75) / 0.15, (frequency - 42) / 4, (tectonic - 0.6) / 0.5, 0.5 * overburden]
     )
     random = np.random.default_rng([seed, 4])
-    mixing, scales = (
-        random.normal(size=(causes.shape[1], _ATTRIBUTES)),
-        10 ** random.uniform(0, 3, _ATTRIBUTES),
-    )
+    mixing, scales = (random.normal(size=(causes.shape[1], _ATTRIBUTES)), 10 ** random.uniform(0, 3, _ATTRIBUTES))
     response = 4 * np.tanh(causes @ mixing / 4) + random.normal(0, 0.7, (len(places), _ATTRIBUTES))
-    attributes = pd.DataFrame(
-        (response + 8) * scales, columns=[f"attribute_{n + 1:02}" for n in range(_ATTRIBUTES)]
-    )
+    attributes = pd.DataFrame((response + 8) * scales, columns=[f"attribute_{n + 1:02}" for n in range(_ATTRIBUTES)])
     return pd.concat([pd.DataFrame(places, columns=["x", "y"]).round(1), attributes.round(3)], axis=1)

@@ -10,9 +10,7 @@ def simulate(rows: int = 40 * _MONTHS, seed: int = 0) -> pd.DataFrame:
     random, flying, parts = np.random.default_rng([seed, 1]), _flying(seed)[:_MONTHS], -(-rows // _MONTHS)
     wear, heat, damp = random.uniform(0.6, 1.4, (3, parts, 1))
     hours, temperature, humidity = flying[["flight_hours", "mean_temperature", "mean_humidity"]].to_numpy().T
-    stress = (hours / 400) ** wear * np.exp(
-        0.025 * heat * (temperature - 15) + 0.015 * damp * (humidity - 60)
-    )
+    stress = (hours / 400) ** wear * np.exp(0.025 * heat * (temperature - 15) + 0.015 * damp * (humidity - 60))
     failures = random.poisson(random.lognormal(-0.6, 1.3, (parts, 1)) * stress)
     issued = failures * random.choice([1, 1, 1, 2, 4], (parts, 1))  # some parts are changed in sets
     by_part = {

@@ -30,8 +30,7 @@ def simulate(rows: int = 983, seed: int = 0) -> pd.DataFrame:
     shrinkage = target * _EXPANSION * (temperature - 130) + noise(0.1)
     log = {
         "strip": [f"S{number:06d}" for number in range(1, rows + 1)],
-        "rolled_at": pd.Timestamp("2024-01-01")
-        + pd.to_timedelta(random.integers(20, 180, rows).cumsum(), "min"),
+        "rolled_at": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(20, 180, rows).cumsum(), "min"),
         "slab_length": length,
         "slab_thickness": slab_thickness,
         "slab_total_length": length * 1.015 + noise(25),
@@ -71,11 +70,7 @@ def simulate(rows: int = 983, seed: int = 0) -> pd.DataFrame:
         force = stress * width * np.sqrt(_ROLL_RADIUS * draft) * (1 + noise(0.02))
         thickness, temperature = thickness - draft, temperature - 8 - 1100 / thickness / pace + noise(1.5)
         speed = (1.8 + 0.55 * number) * pace
-        log |= {
-            f"{name}_draft": draft,
-            f"{name}_gap": thickness - force / _MILL_STIFFNESS,
-            f"{name}_force": force,
-        }
+        log |= {f"{name}_draft": draft, f"{name}_gap": thickness - force / _MILL_STIFFNESS, f"{name}_force": force}
         log[f"{name}_threading_speed"] = 0.6 * speed + noise(0.06)
         if number:
             log[f"{name}_speed"] = speed + noise(0.06)

@@ -27,9 +27,7 @@ def column_entries(cells: pd.DataFrame, source: Source, roles: dict[str, str]) -
     for header, column in columns.items():
         role = roles.get(header) or _likely_role(cells[header], column)
         if role == "target" and column.type != "number":
-            raise InputError(
-                f"The target '{header}' must hold numbers, not '{cells[header].dropna().iloc[0]}'."
-            )
+            raise InputError(f"The target '{header}' must hold numbers, not '{cells[header].dropna().iloc[0]}'.")
         entry = {} if role in ("input", "target") else {"role": role}
         if (role, column.type) == ("input", "text") or (role == "time" and counts_steps(cells[header])):
             entry["type"] = column.type
@@ -42,9 +40,7 @@ def _likely_role(cells: pd.Series, column: Column) -> str:
     if not filled:
         return "ignore"
     if column.type == "number":
-        is_key = (
-            distinct > 0.98 * filled and cells.dropna().astype("str").str.fullmatch(r"\s*\d+(\.0)?\s*").all()
-        )
+        is_key = distinct > 0.98 * filled and cells.dropna().astype("str").str.fullmatch(r"\s*\d+(\.0)?\s*").all()
         is_named_as_id = is_key and re.fullmatch(_ID_ENDINGS, str(cells.name))
         return "id" if is_counter(cells) or is_named_as_id else "input"
     return "id" if column.type == "date" or distinct > max(5, filled / 2) else "input"
@@ -52,19 +48,13 @@ def _likely_role(cells: pd.Series, column: Column) -> str:
 
 def for_demand(entries: Entries, cells: pd.DataFrame, amounts: pd.Series | None) -> Entries:
     """In a ledger, a value that comes only with an issue, such as its cost, would give the issue away."""
-    series, time = (
-        next((n for n, e in entries.items() if e.get("role") == role), None) for role in ("series", "time")
-    )
+    series, time = (next((n for n, e in entries.items() if e.get("role") == role), None) for role in ("series", "time"))
     if time is None:
-        raise InputError(
-            "A demand table needs a column a month, or a column of dates. Name that with --time."
-        )
+        raise InputError("A demand table needs a column a month, or a column of dates. Name that with --time.")
     is_ledger = amounts is not None and not (pd.to_numeric(amounts, errors="coerce") == 0).any()
     drafted = {}
     for name, entry in entries.items():
-        role = next(
-            (column.role for key, column in ORDERING.items() if recogniser({key: column})(name)), None
-        )
+        role = next((column.role for key, column in ORDERING.items() if recogniser({key: column})(name)), None)
         if entry.get("role") in ("series", "time", "ignore"):
             drafted[name] = entry
         elif role:

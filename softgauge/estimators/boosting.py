@@ -57,9 +57,7 @@ class Boosting(RegressorMixin, BaseEstimator):
             "verbose": -1,
         }
         try:
-            self.booster_ = lightgbm.train(
-                settings, lightgbm.Dataset(X, y, weight=weights), self.n_estimators
-            )
+            self.booster_ = lightgbm.train(settings, lightgbm.Dataset(X, y, weight=weights), self.n_estimators)
         except lightgbm.basic.LightGBMError as error:
             raise SettingError(str(error).strip()) from None
         return self

@@ -30,9 +30,7 @@ class ELMRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return (
-            self._hidden(validate_data(self, X, reset=False, dtype=np.float64)) @ self.coef_ + self.intercept_
-        )
+        return self._hidden(validate_data(self, X, reset=False, dtype=np.float64)) @ self.coef_ + self.intercept_
 
     def _hidden(self, X: np.ndarray) -> np.ndarray:
         return expit(X @ self.input_weights_ + self.biases_)

@@ -99,8 +99,4 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _common_codes(self, codes: np.ndarray) -> np.ndarray:
         distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-        return (
-            np.sort(distinct[np.argsort(-counts, kind="stable")[: self.MAX_LEVELS]])
-            if len(counts)
-            else np.zeros(1)
-        )
+        return np.sort(distinct[np.argsort(-counts, kind="stable")[: self.MAX_LEVELS]]) if len(counts) else np.zeros(1)

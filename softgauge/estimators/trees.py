@@ -19,10 +19,7 @@ def grow_trees(forest: Forest, X: np.ndarray, y: np.ndarray) -> Iterator[Tree]:
     On a few hundred rows a tree's `fit` spends longer on checks than on growing, and holds the interpreter's
     lock meanwhile. So the settings are checked once, and scikit-learn's builder is then called directly.
     """
-    X, y = (
-        np.asfortranarray(X, dtype=np.float32),
-        np.array(y, dtype=np.float64, order="C").reshape(len(X), -1),
-    )
+    X, y = (np.asfortranarray(X, dtype=np.float32), np.array(y, dtype=np.float64, order="C").reshape(len(X), -1))
     random = np.random.RandomState(forest.random_state)
     settings = {name: getattr(forest, name) for name in forest.estimator_params}
     checked = type(forest.estimator)(**settings).fit(X[:1], y[:1], check_input=False)

@@ -44,9 +44,7 @@ MODELS = {
     "knn": Kind(partial(KNeighborsRegressor, weights="distance", algorithm="brute"), 20_000),
     "boosting": Kind(Boosting, 200_000),
     "adaboost": Kind(AdaBoostRegressor, 5_000),
-    "network": Kind(
-        partial(MLPRegressor, hidden_layer_sizes=[256], activation="logistic", max_iter=100), 10_000
-    ),
+    "network": Kind(partial(MLPRegressor, hidden_layer_sizes=[256], activation="logistic", max_iter=100), 10_000),
     "lssvr": Kind(LSSVR, 800),
     "robust-lssvr": Kind(SparseRobustLSSVR, 800),
     "elm": Kind(ELMRegressor, 50_000),
@@ -65,9 +63,7 @@ def make_estimator(candidate: Candidate, seed: int) -> Any:
     _refuse_unknown([*candidate.settings, *candidate.grid, *candidate.bounds], known, candidate.model)
     if candidate.joint and candidate.model not in _JOINT:
         raise InputError(f"The model '{candidate.model}' cannot predict several targets jointly.")
-    return estimator.set_params(
-        **({"random_state": seed} if "random_state" in known else {}) | candidate.settings
-    )
+    return estimator.set_params(**({"random_state": seed} if "random_state" in known else {}) | candidate.settings)
 
 
 def make_search(candidate: Candidate, seed: int, fewest_rows: int) -> Search:

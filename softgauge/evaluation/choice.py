@@ -37,9 +37,7 @@ def choose(errors: Mapping[str, np.ndarray], groups: np.ndarray | None, recipe: 
         ranked = [blend, ranked[0]]
     else:
         ranked = ranked[:1]
-    winner = next(
-        (name for name in ranked if is_clearly_better(errors[name], errors[baseline], groups)), baseline
-    )
+    winner = next((name for name in ranked if is_clearly_better(errors[name], errors[baseline], groups)), baseline)
     return Choice(winner, baseline, relative)
 
 
@@ -53,9 +51,7 @@ def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.n
     blocks = np.arange(len(errors)) * _BLOCKS // len(errors) if groups is None else groups
     members = pd.Series(blocks).groupby(blocks).indices.values()
     scale, power = rmse(rival_errors) + 1e-12, 2 if groups is None else 1
-    ours, theirs = (
-        np.array([(rmse(e[rows]) / scale) ** power for rows in members]) for e in (errors, rival_errors)
-    )
+    ours, theirs = (np.array([(rmse(e[rows]) / scale) ** power for rows in members]) for e in (errors, rival_errors))
     gains = (theirs - ours).mean(axis=1)
     if len(gains) < 2:
         return True

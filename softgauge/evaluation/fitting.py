@@ -46,9 +46,7 @@ class Job:
 
     def capped(self, rows: np.ndarray) -> np.ndarray:
         recipe = self.data.recipe  # with many series, the latest rows would be a month or two
-        return thinned(
-            rows, row_cap(self.candidate), latest=recipe.split.kind == "time" and not recipe.demand
-        )
+        return thinned(rows, row_cap(self.candidate), latest=recipe.split.kind == "time" and not recipe.demand)
 
     def pick(self, rows: np.ndarray) -> Picked:
         X, y, groups = self.data.inputs.X[rows], self.data.learned[rows][:, self.targets], self.data.groups
@@ -72,9 +70,7 @@ class Job:
         if isinstance(estimator, Forest):
             return Head(self.targets, adapter, TreeAverage.grown(estimator, fold.X_train, fold.y_train))
         estimator.fit(fold.X_train, fold.y_train)
-        return Head(
-            self.targets, adapter, estimator.blend_ if isinstance(estimator, AutoRegressor) else estimator
-        )
+        return Head(self.targets, adapter, estimator.blend_ if isinstance(estimator, AutoRegressor) else estimator)
 
     def _adapter(self, X: np.ndarray, y: np.ndarray) -> Adapter:
         candidate, features, recipe = self.candidate, self.data.features, self.data.recipe
@@ -104,9 +100,7 @@ def jobs_of(data: Dataset, name: str, all_X: np.ndarray | None = None, repeat: i
     return [Job(data, name, share, all_X, repeat) for share in shares]
 
 
-def fit(
-    data: Dataset, name: str, params: list[Params], all_X: np.ndarray | None = None, repeat: int = 0
-) -> Predictor:
+def fit(data: Dataset, name: str, params: list[Params], all_X: np.ndarray | None = None, repeat: int = 0) -> Predictor:
     """`params` has an entry for each job. `repeat` changes the seed."""
     jobs = jobs_of(data, name, all_X, repeat)
     return Predictor([job.fit(own) for job, own in zip(jobs, params, strict=True)], bounds_of(data.recipe))

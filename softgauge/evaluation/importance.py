@@ -29,9 +29,7 @@ def permutation_importance(results: Results) -> pd.DataFrame:
         donors = results.held_out.inputs.X[random.integers(len(results.held_out), size=len(rows))]
         for copy, column in enumerate(columns, start=1):
             X[copy, :, column] = donors[:, column]
-        predicted = outcome.tuned[results.choice.winner].predictor.predict(
-            replace(copies, X=X.reshape(copies.X.shape))
-        )
+        predicted = outcome.tuned[results.choice.winner].predictor.predict(replace(copies, X=X.reshape(copies.X.shape)))
         errors.append(predicted.reshape(len(X), len(rows), -1) - rows.y)
     intact, *shuffled = map(rmse, np.concatenate(errors, axis=1))
     names = [features.names[column] for column in columns]
@@ -40,11 +38,7 @@ def permutation_importance(results: Results) -> pd.DataFrame:
 
 def selection_losses(results: Results, importance: pd.DataFrame) -> list[str]:
     """A sentence for each candidate that selection made worse than the same model on all inputs."""
-    candidates, names, relative = (
-        results.data.recipe.candidates,
-        results.data.features.names,
-        results.choice.relative,
-    )
+    candidates, names, relative = (results.data.recipe.candidates, results.data.features.names, results.choice.relative)
     weight = (importance / importance.abs().max().replace(0, 1)).max(axis=1).sort_values(ascending=False)
     unreduced = {c.model: name for name, c in reversed(candidates.items()) if not c.reduction}
     sentences = []
@@ -52,9 +46,7 @@ def selection_losses(results: Results, importance: pd.DataFrame) -> list[str]:
         twin = unreduced.get(candidate.model)
         if candidate.reduction == "selection" and twin and relative[name] > _NOTABLE_LOSS * relative[twin]:
             adapters = [head.adapter for head in results.outcomes[0].tuned[name].predictor.heads]
-            dropped = {
-                names[a.columns[at]] for a in adapters if a.preparation for at in a.preparation.dropped
-            }
+            dropped = {names[a.columns[at]] for a in adapters if a.preparation for at in a.preparation.dropped}
             missed = [column for column in weight.index[weight > 0.05] if column in dropped]
             sentences.append(
                 f"Selection by PCA made '{name}' {relative[name] / relative[twin] - 1:.0%} worse than '{twin}' "

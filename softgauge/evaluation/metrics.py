@@ -42,9 +42,7 @@ _METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
 def score(measured: np.ndarray, predicted: np.ndarray, recipe: Recipe) -> dict[str, Scores]:
     """The recipe's metrics for each target, and `within_<tolerance>` as a share of the rows."""
     scores = {}
-    for (name, target), y, errors in zip(
-        recipe.targets.items(), measured.T, (measured - predicted).T, strict=True
-    ):
+    for (name, target), y, errors in zip(recipe.targets.items(), measured.T, (measured - predicted).T, strict=True):
         named = {metric: float(_METRICS[metric](y, errors)) for metric in ["rmse", *recipe.metrics]}
         hits = {f"within_{t:g}": float(np.mean(np.abs(errors) <= t * (1 + 1e-9))) for t in target.tolerance}
         scores[name] = named | hits

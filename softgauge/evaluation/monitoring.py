@@ -31,15 +31,9 @@ class Health:
         moved = self.shifts.index[self.shifts.abs() > _MOVED]
         return [
             f"Of {len(self.rows):,} new rows, {self.outside:.1%} are outside the domain or cannot be scored.",
-            f"Moved by more than a standard deviation: {listed(moved)}."
-            if len(moved)
-            else "No input has moved far.",
+            f"Moved by more than a standard deviation: {listed(moved)}." if len(moved) else "No input has moved far.",
             *(["No measurements have arrived yet."] if self.errors.empty else []),
-            *(
-                []
-                if self.alarms
-                else [f"No limit is passed. Each needs {MIN_FRESH_ROWS} rows before it counts."]
-            ),
+            *([] if self.alarms else [f"No limit is passed. Each needs {MIN_FRESH_ROWS} rows before it counts."]),
         ]
 
 
@@ -54,9 +48,7 @@ def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
     shifts = ((means - usual.mean) / usual.scale).dropna()
     outside, alarms, errors = float(1 - answers["in_domain"].mean()), [], []
     if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
-        alarms.append(
-            f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}."
-        )
+        alarms.append(f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}.")
     for (name, target), expected in zip(recipe.targets.items(), gauge.memory.rmse, strict=True):
         measured = rows.get(name, pd.Series(np.nan, rows.index))
         known = measured.between(*target.range) & answers[f"{name}_pred"].notna()
@@ -64,20 +56,10 @@ def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
             error = float(rmse((measured - answers[f"{name}_pred"])[known].to_numpy()))
             covered = float(measured.between(answers[f"{name}_lo"], answers[f"{name}_hi"])[known].mean())
             errors.append(
-                {
-                    "target": name,
-                    "rows": known.sum(),
-                    "rmse": error,
-                    "rmse at training": expected,
-                    "coverage": covered,
-                }
+                {"target": name, "rows": known.sum(), "rmse": error, "rmse at training": expected, "coverage": covered}
             )
         if known.sum() >= MIN_FRESH_ROWS and error > limits.max_error_ratio * expected:
             alarms.append(f"The RMSE of {name} is {error:.4g}, against {expected:.4g} at training.")
         if known.sum() >= MIN_FRESH_ROWS and covered < limits.min_coverage:
-            alarms.append(
-                f"The interval of {name} covers {covered:.0%}; the limit is {limits.min_coverage:.0%}."
-            )
-    return Health(
-        rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), alarms
-    )
+            alarms.append(f"The interval of {name} covers {covered:.0%}; the limit is {limits.min_coverage:.0%}.")
+    return Health(rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), alarms)

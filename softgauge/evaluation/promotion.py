@@ -30,9 +30,7 @@ def judge(new: Gauge, champion: Gauge | None, results: Results, frame: pd.DataFr
         return Decision(True, "It is the first version.")
     if new.memory.is_simulated != champion.memory.is_simulated:
         simulated = "The champion" if champion.memory.is_simulated else "It"
-        return Decision(
-            champion.memory.is_simulated, f"{simulated} learned from simulated data, the other from real."
-        )
+        return Decision(champion.memory.is_simulated, f"{simulated} learned from simulated data, the other from real.")
     if breaks := what_breaks(new, champion):
         return Decision(False, f"It would break the champion's callers: {breaks}.")
     held_out = results.held_out
@@ -68,8 +66,6 @@ def what_breaks(new: Gauge, old: Gauge) -> str:
     changes = {
         "it also needs": [name for name in new.intake.needed if name not in old.intake.needed],
         "it no longer gives": [name for name in old.outputs if name not in new.outputs],
-        "it has another unit for": [
-            n for n in common if canonical(before[n].unit) != canonical(after[n].unit)
-        ],
+        "it has another unit for": [n for n in common if canonical(before[n].unit) != canonical(after[n].unit)],
     }
     return "; ".join(f"{change} {listed(names)}" for change, names in changes.items() if names)

@@ -46,9 +46,7 @@ class Results:
     @cached_property
     def predictions(self) -> dict[str, np.ndarray]:
         names = self.outcomes[0].predictions
-        return {
-            name: self._joined([outcome.predictions[name] for outcome in self.outcomes]) for name in names
-        }
+        return {name: self._joined([outcome.predictions[name] for outcome in self.outcomes]) for name in names}
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -80,9 +78,7 @@ class Results:
         ours, naive = score(y, self.predicted, recipe), score(y, self.naive, recipe)
         covered, reach = ((low <= y) & (y <= high)).mean(axis=0), (high - low).mean(axis=0) / 2
         return {
-            name: Verdict(
-                ours[name]["rmse"], naive[name]["rmse"], covered[at], reach[at], ours[name], naive[name]
-            )
+            name: Verdict(ours[name]["rmse"], naive[name]["rmse"], covered[at], reach[at], ours[name], naive[name])
             for at, name in enumerate(recipe.targets)
         }
 

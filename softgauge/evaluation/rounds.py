@@ -60,10 +60,6 @@ def _searched_round(data: Dataset, steering: float) -> Round:
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(groups == tested))
     steer, test = map(np.sort, np.split(rows, [max(1, int(steering * len(rows)))]))
     if not len(test):
-        raise InputError(
-            "As published, each group needs several rows: some steer the tuning, and the rest test."
-        )
+        raise InputError("As published, each group needs several rows: some steer the tuning, and the rest test.")
     fold = Part(np.arange(len(train)), len(train) + np.arange(len(steer)))
-    return Round(
-        Training(data[np.concatenate([train, steer])], [fold], data[train], data.inputs.X), test, data[test]
-    )
+    return Round(Training(data[np.concatenate([train, steer])], [fold], data[train], data.inputs.X), test, data[test])

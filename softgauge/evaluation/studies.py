@@ -41,21 +41,10 @@ def _repeats(results: Results, name: str) -> Study:
     """Held-out RMSE of the chosen settings, refitted with other seeds."""
     recipe = results.data.recipe
     errors = [
-        rmse(
-            np.vstack(
-                [
-                    _errors(outcome, name, outcome.round.training.fitted, repeat)
-                    for outcome in results.outcomes
-                ]
-            )
-        )
+        rmse(np.vstack([_errors(outcome, name, outcome.round.training.fitted, repeat) for outcome in results.outcomes]))
         for repeat in range(1, recipe.candidates[name].repeats + 1)
     ]
-    figures = {
-        "repeats": len(errors),
-        "mean RMSE": np.mean(errors, axis=0),
-        "spread (SD)": np.std(errors, axis=0),
-    }
+    figures = {"repeats": len(errors), "mean RMSE": np.mean(errors, axis=0), "spread (SD)": np.std(errors, axis=0)}
     return Study("repeats", name, pd.DataFrame({"target": list(recipe.targets), **figures}))
 
 
@@ -79,9 +68,7 @@ def _outliers(results: Results, name: str) -> Study:
         "RMSE": clean,
         "with outliers": np.mean(spoiled, axis=0),
         "rise (%)": 100 * (np.mean(spoiled, axis=0) / clean - 1),
-        "rows in the basis": f"{len(estimator.basis_)} of {len(rows)}"
-        if hasattr(estimator, "basis_")
-        else "",
+        "rows in the basis": f"{len(estimator.basis_)} of {len(rows)}" if hasattr(estimator, "basis_") else "",
     }
     return Study("outliers", name, pd.DataFrame(table))
 
@@ -96,12 +83,7 @@ def _out_of_bag(results: Results, name: str) -> Study:
         forest = make_estimator(job.candidate, job.seed).set_params(**params).fit(X, y)
         assert adapter.preparation
         names = np.array(data.features.names)[adapter.columns[adapter.preparation.sources]]
-        rises = (
-            pd.Series(oob_importance(forest, X, y, job.seed))
-            .groupby(names)
-            .sum()
-            .sort_values(ascending=False)
-        )
+        rises = pd.Series(oob_importance(forest, X, y, job.seed)).groupby(names).sum().sort_values(ascending=False)
         rises = rises[rises.index.isin(recipe.inputs)] if recipe.inputs else rises
         tables.append(pd.DataFrame({"target": job.title, "input": rises.index, "importance": rises.array}))
     return Study("oob_importance", name, pd.concat(tables))
@@ -118,6 +100,4 @@ def _picked_groups(results: Results, name: str) -> Study:
 
 def _errors(outcome: Outcome, name: str, training: Dataset, repeat: int = 0) -> np.ndarray:
     held_out, all_X = outcome.round.held_out, outcome.round.training.all_X
-    return held_out.y - fit(training, name, outcome.tuned[name].params, all_X, repeat).predict(
-        held_out.inputs
-    )
+    return held_out.y - fit(training, name, outcome.tuned[name].params, all_X, repeat).predict(held_out.inputs)

@@ -88,9 +88,7 @@ class Dataset:
         inputs = features.encode(values | derived, recipe, len(frame))
         y = frame[list(recipe.targets)].to_numpy()
         data = cls(recipe, features, inputs, y, frame[recipe.labels], row_hashes(frame, recipe))
-        return (
-            data[np.flatnonzero(has_history & np.isfinite(y).all(axis=1))] if recipe.needs_history else data
-        )
+        return data[np.flatnonzero(has_history & np.isfinite(y).all(axis=1))] if recipe.needs_history else data
 
     def __len__(self) -> int:
         return len(self.y)

@@ -87,19 +87,14 @@ def history(demand: np.ndarray) -> dict[str, np.ndarray]:
     pattern = [np.log(size), largest / size, np.sqrt(squares) / size, np.minimum(month - last_order, 36)]
     for half_life in _HALF_LIVES:
         weight = _decayed(is_known, half_life)
-        pattern += [
-            _ratio(_decayed(amount, half_life), weight) / size,
-            _ratio(_decayed(orders, half_life), weight),
-        ]
+        pattern += [_ratio(_decayed(amount, half_life), weight) / size, _ratio(_decayed(orders, half_life), weight)]
     known = _decayed(is_known, np.inf)
     rules = {"mean so far": _ratio(_decayed(amount, np.inf), known), **_croston(demand)}
     scaled_rules = {name: rule / size for name, rule in rules.items()}
     return dict(zip(PATTERN, pattern, strict=True)) | scaled_rules | {SIZE: size, "months known": known}
 
 
-def demand_features(
-    values: Mapping[str, Any], recipe: Recipe, rows: int
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def demand_features(values: Mapping[str, Any], recipe: Recipe, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The features of rows in any order, and which rows have enough history before them."""
     assert recipe.demand
     [target] = recipe.targets

@@ -19,9 +19,7 @@ def usable_features(recipe: Recipe) -> dict[str, list[bool]]:
     usable = {name: [recipe.is_known(name, target) for target in recipe.targets] for name in recipe.inputs}
     usable |= {name: for_all(False) for name in recipe.position}
     if recipe.lags:
-        usable |= {
-            name: usable[source] if source else for_all(True) for name, source in lag_sources(recipe).items()
-        }
+        usable |= {name: usable[source] if source else for_all(True) for name, source in lag_sources(recipe).items()}
     if recipe.demand:
         usable |= {name: for_all(recipe.demand.history) for name in [*PATTERN, SEASON]}
         usable |= {name: for_all(False) for name in [SIZE, *RULES.values()]}

@@ -17,9 +17,7 @@ def latest_earlier(sampled: Any, logged: Any, join: Join) -> np.ndarray:
     """For each sampling time, the position of the latest logged row at or before it, or -1 if none is near."""
     sampled, logged = np.asarray(sampled), np.asarray(logged)
     if sampled.dtype.kind != logged.dtype.kind:
-        raise InputError(
-            f"One of '{join.targets}' and '{join.inputs}' has dates as its time, the other numbers."
-        )
+        raise InputError(f"One of '{join.targets}' and '{join.inputs}' has dates as its time, the other numbers.")
     order = np.argsort(logged, kind="stable")
     found = order[np.searchsorted(logged[order], sampled, side="right") - 1]
     age = minutes(sampled) - minutes(logged[found])
@@ -39,9 +37,7 @@ def nearest_site(points: np.ndarray, sites: np.ndarray, names: Any, join: Join) 
     distances = tree.query(sites)[0]
     if (is_alone := distances > join.radius).any():
         if (tree.query(sites[:, ::-1])[0] > join.radius).sum() < is_alone.sum() / 2:
-            raise InputError(
-                f"x and y seem swapped between '{join.targets}' and '{join.inputs}'. Swap one pair."
-            )
+            raise InputError(f"x and y seem swapped between '{join.targets}' and '{join.inputs}'. Swap one pair.")
         raise InputError(
             f"No row of '{join.inputs}' lies within {join.radius:g} of {listed(np.asarray(names)[is_alone])}; "
             f"the nearest is {distances[is_alone].min():,.0f} away. Check the coordinates, leave these out, "

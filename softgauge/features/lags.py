@@ -27,9 +27,7 @@ def lag_sources(recipe: Recipe) -> dict[str, str | None]:
     return dict.fromkeys([*targets, *([SINCE_LAST] if recipe.named("time") else [])]) | changes
 
 
-def lag_features(
-    values: Mapping[str, Any], recipe: Recipe, rows: int
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def lag_features(values: Mapping[str, Any], recipe: Recipe, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The features of rows in any order, and which rows have enough history before them."""
     assert recipe.lags
     lags, time_name = recipe.lags, recipe.named("time")
@@ -50,9 +48,7 @@ def lag_features(
     def before(cells: np.ndarray, lag: int) -> np.ndarray:
         return np.where(earlier[:, lag] < 0, np.nan, cells[earlier[:, lag]])
 
-    features = {
-        lag_name(t, lag + 1): before(column[t], lag) for t in recipe.targets for lag in range(lags.targets)
-    }
+    features = {lag_name(t, lag + 1): before(column[t], lag) for t in recipe.targets for lag in range(lags.targets)}
     features[SINCE_LAST] = np.log1p(time - before(time, 0))
     for span in _spans(lags):  # assays come in bursts, so they are weighted by age and not by rank
         ages = np.array([time - before(time, lag) for lag in range(span)])
@@ -61,9 +57,7 @@ def lag_features(
             earlier_values = [before(column[name], lag) for lag in range(span)]
             features[_mean_name(name, span)] = (weights * earlier_values).sum(axis=0) / weights.sum(axis=0)
     for name in filter(None, dict.fromkeys(lag_sources(recipe).values())):
-        features |= {
-            _change_name(name, k + 1): column[name] - before(column[name], k) for k in range(lags.inputs)
-        }
+        features |= {_change_name(name, k + 1): column[name] - before(column[name], k) for k in range(lags.inputs)}
         features[_drift_name(name)] = column[name] - np.mean(
             [before(column[name], k) for k in range(lags.targets)], axis=0
         )
@@ -73,9 +67,7 @@ def lag_features(
 def minutes(times: Any) -> np.ndarray:
     """Dates as minutes. A time column of plain numbers counts in its own unit."""
     times = np.asarray(times)
-    return (
-        (times - np.datetime64("2000-01-01")) / np.timedelta64(1, "m") if times.dtype.kind == "M" else times
-    )
+    return (times - np.datetime64("2000-01-01")) / np.timedelta64(1, "m") if times.dtype.kind == "M" else times
 
 
 def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags, depth: int) -> tuple[np.ndarray, np.ndarray]:
@@ -83,9 +75,7 @@ def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags, depth: int) -> t
 
     Soon after a stop, the oldest measurement since the stop stands in for those before it.
     """
-    count = np.minimum(
-        np.searchsorted(measured, now), np.searchsorted(measured, now - lags.result_delay + 1e-6)
-    )
+    count = np.minimum(np.searchsorted(measured, now), np.searchsorted(measured, now - lags.result_delay + 1e-6))
     long_stop = lags.long_stop or np.inf
     follows_stop = np.diff(measured, prepend=measured[0]) > long_stop
     run_start = np.maximum.accumulate(np.where(follows_stop, np.arange(len(measured)), 0))

@@ -19,9 +19,7 @@ def month_columns(headers: list[str], order: DateOrder | None) -> dict[str, np.d
     dated = [h for h in headers if looks_like_date(h) or re.fullmatch(r"(19|20)\d\d\.?(0[1-9]|1[0-2])", h)]
     if len(dated) < _FEWEST_MONTH_COLUMNS:
         return {}
-    return {
-        h: month for h, month in zip(dated, parse_dates(dated, order)[0], strict=True) if not np.isnat(month)
-    }
+    return {h: month for h, month in zip(dated, parse_dates(dated, order)[0], strict=True) if not np.isnat(month)}
 
 
 def wide_recipe(recipe: Recipe, months: dict[str, np.datetime64]) -> Recipe:
@@ -38,9 +36,7 @@ def unpivoted(frame: pd.DataFrame, months: dict[str, np.datetime64], recipe: Rec
     amounts = frame[list(months)].to_numpy()
     rows = frame.drop(columns=list(months)).iloc[np.repeat(np.arange(len(frame)), len(months))]
     if not recipe.named("series") and len(frame) > 1:
-        raise InputError(
-            "The table has a row for each series, but no column that the recipe knows as 'series'."
-        )
+        raise InputError("The table has a row for each series, but no column that the recipe knows as 'series'.")
     when = np.tile(list(months.values()), len(frame))
     amounts = amounts if (amounts == 0).any() else np.nan_to_num(amounts)
     return rows.assign(**{recipe.named("time") or "": when, target: amounts.ravel()})
@@ -54,9 +50,7 @@ def monthly(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     month, member = np.indices(demand.T.shape).reshape(2, -1)
     when = panel.months[month]
     is_dated = recipe.columns[time].type == "date"
-    columns = {
-        time: when.astype("datetime64[M]").astype("datetime64[us]") if is_dated else when.astype(float)
-    }
+    columns = {time: when.astype("datetime64[M]").astype("datetime64[us]") if is_dated else when.astype(float)}
     columns |= {target: demand.T.ravel()} | ({series: panel.ids[member]} if series else {})
     for name in frame.columns.difference(list(columns), sort=False):
         cells = frame[name].reset_index(drop=True)

@@ -36,9 +36,7 @@ def rejected_path(recipe: Recipe, reading: Reading) -> Path:
 
 
 def _read(recipe: Recipe, source: Source) -> Table:
-    months = (
-        month_columns(source.headers, source.layout.date_order) if recipe.demand and recipe.targets else {}
-    )
+    months = month_columns(source.headers, source.layout.date_order) if recipe.demand and recipe.targets else {}
     table = validate(source, wide_recipe(recipe, months) if months else recipe)
     [reading] = table.readings
     _refuse_or_keep(reading, recipe)
@@ -64,17 +62,13 @@ def _joined(recipe: Recipe, files: Files) -> Table:
     right_only = right.columns.difference(left.columns, sort=False)
     if recipe.join.by == "position":
         names = left[name] if (name := whole.named("group")) else [f"row {row}" for row in left.index]
-        site = nearest_site(
-            right[whole.position].to_numpy(), left[whole.position].to_numpy(), names, recipe.join
-        )
+        site = nearest_site(right[whole.position].to_numpy(), left[whole.position].to_numpy(), names, recipe.join)
         found = left.drop(columns=whole.position).iloc[site[site >= 0]].set_axis(right.index[site >= 0])
         return Table(whole, found.join(right.loc[found.index, [*whole.position, *right_only]]), readings)
     time = whole.named("time") or ""
     if recipe.demand:  # the months without an issue need their drivers too
         left = monthly(left, measured.recipe).dropna(subset=list(recipe.targets))
-        right = right.assign(
-            **{time: right[time].to_numpy().astype("datetime64[M]").astype("datetime64[us]")}
-        )
+        right = right.assign(**{time: right[time].to_numpy().astype("datetime64[M]").astype("datetime64[us]")})
     row = latest_earlier(left[time], right[time], recipe.join)
     inputs = right[right_only].reset_index(drop=True).reindex(row).set_axis(left.index)
     if recipe.demand or (row >= 0).all():

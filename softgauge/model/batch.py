@@ -54,15 +54,11 @@ def predictions(gauge: Gauge, files: Files) -> Iterator[pd.DataFrame]:
     recipe = gauge.recipe
     source = files.open(recipe)
     if recipe.demand and month_columns(source.headers, source.layout.date_order):
-        raise InputError(
-            "`predict` takes a row for each series and month. For a column a month, use `order`."
-        )
+        raise InputError("`predict` takes a row for each series and month. For a column a month, use `order`.")
     headers = gauge.intake.match(source.headers, files.data.name, source.units)
 
     def answer(chunk: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(
-            gauge.answer({name: chunk[header] for name, header in headers.items()}, source.layout)
-        )
+        return pd.DataFrame(gauge.answer({name: chunk[header] for name, header in headers.items()}, source.layout))
 
     chunks = iter([source.cells()]) if recipe.needs_history else source.chunks
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:

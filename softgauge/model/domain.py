@@ -51,9 +51,7 @@ class Domain:
         if not len(columns):
             return cls(columns, standardiser, np.empty((0, 0)), np.empty(0), np.ones(2))
         # Here a column that never moved must count when it does.
-        scale = np.where(
-            np.isinf(standardiser.scale), 0.01 * np.abs(standardiser.mean) + 0.01, standardiser.scale
-        )
+        scale = np.where(np.isinf(standardiser.scale), 0.01 * np.abs(standardiser.mean) + 0.01, standardiser.scale)
         components = principal_components(standardiser.apply(X[:, columns]))
         kept = count_to_keep(components.eigenvalues, _VARIANCE, 0)
         vectors, eigenvalues = components.vectors[:, :kept], components.eigenvalues[:kept].clip(1e-9)

@@ -26,9 +26,7 @@ class ErrorSpread:
     sample_size: float
 
     @classmethod
-    def of(
-        cls, errors: np.ndarray, predicted: np.ndarray, groups: np.ndarray | None, coverage: float
-    ) -> Self:
+    def of(cls, errors: np.ndarray, predicted: np.ndarray, groups: np.ndarray | None, coverage: float) -> Self:
         weights, size = np.ones(len(errors)), float(len(errors))
         if groups is not None:
             codes = pd.factorize(groups)[0]
@@ -50,9 +48,7 @@ class ErrorSpread:
         return (np.interp(margin, self.quantiles, _LEVELS) * self.sample_size + 0.5) / (self.sample_size + 1)
 
 
-def _stretches(
-    sizes: np.ndarray, predicted: np.ndarray, levels: np.ndarray, sample_size: float
-) -> np.ndarray:
+def _stretches(sizes: np.ndarray, predicted: np.ndarray, levels: np.ndarray, sample_size: float) -> np.ndarray:
     """The regression of the errors' size on the prediction, at both levels, flattened as far as it is in doubt."""
     if min(sizes.std(), predicted.std()) < 1e-9 * (1 + np.abs(levels).max()):
         return np.ones(2)

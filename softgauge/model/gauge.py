@@ -88,9 +88,7 @@ class Gauge:
             if chance := target.chance:
                 limit = chance.threshold
                 threshold = inputs.X[:, self.features.names.index(limit)] if isinstance(limit, str) else limit
-                learned = (
-                    inputs.learned(np.reshape(y, (-1, 1)))[:, at] for y in (threshold, predicted[:, at])
-                )
+                learned = (inputs.learned(np.reshape(y, (-1, 1)))[:, at] for y in (threshold, predicted[:, at]))
                 below = self.spreads[at].chance_below(*learned)
                 figures[f"{name}_chance_{chance.name}"] = below if chance.above is None else 1 - below
             if target.trend:
@@ -101,18 +99,12 @@ class Gauge:
         """The latest measurement and the estimate, against the measurements before them."""
         assert self.recipe.lags
         falling, rising = self.recipe.targets[name].trend or ("", "")
-        lags = X[
-            :, [self.features.names.index(lag_name(name, k + 1)) for k in range(self.recipe.lags.targets)]
-        ]
+        lags = X[:, [self.features.names.index(lag_name(name, k + 1)) for k in range(self.recipe.lags.targets)]]
         change = (predicted + lags[:, 0]) / 2 - lags[:, 1 if lags.shape[1] > 1 else 0 :].mean(axis=1)
         margin = _TREND_IN_ERRORS * self.memory.rmse[list(self.recipe.targets).index(name)]
-        return np.select(
-            [change > margin, change < -margin, np.isfinite(change)], [rising, falling, "steady"], ""
-        )
+        return np.select([change > margin, change < -margin, np.isfinite(change)], [rising, falling, "steady"], "")
 
-    def _check_domain(
-        self, X: np.ndarray, rows: np.ndarray, values: Mapping[str, Any], notes: Notes
-    ) -> np.ndarray:
+    def _check_domain(self, X: np.ndarray, rows: np.ndarray, values: Mapping[str, Any], notes: Notes) -> np.ndarray:
         names, is_inside = self.features.names, np.ones(len(X), dtype=bool)
         outside, blamed = self.domain.check(X)
         is_inside[outside] = False
@@ -120,8 +112,6 @@ class Gauge:
         for name in self.features.categories:
             unseen = np.flatnonzero(X[:, names.index(name)] == UNSEEN)
             is_inside[unseen] = False
-            texts = (
-                f"outside the domain: {name} '{values[name][row]}' was never seen" for row in rows[unseen]
-            )
+            texts = (f"outside the domain: {name} '{values[name][row]}' was never seen" for row in rows[unseen])
             notes.add(rows[unseen], texts)
         return is_inside

@@ -60,9 +60,7 @@ class Intake:
         self.needed = [*position, *inputs]
         if recipe.needs_history:
             self.columns |= recipe.targets
-            placing = [
-                name for name in recipe.labels if recipe.columns[name].role in ("time", "series", "group")
-            ]
+            placing = [name for name in recipe.labels if recipe.columns[name].role in ("time", "series", "group")]
             self.needed += [*placing, *recipe.targets]
         self._is_given = features.usable & np.isin(features.names, list(inputs))
         ranges = [inputs[name].range if name in inputs else (-np.inf, np.inf) for name in features.names]
@@ -108,8 +106,7 @@ class Intake:
             raise InputError(f"The history is too short: {history_needed(recipe)}, each with its time.")
         notes.add_to(is_placed & ~has_history, f"not scored: {history_needed(recipe)}")
         spread_out = {
-            name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan)
-            for name, cells in derived.items()
+            name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan) for name, cells in derived.items()
         }
         if recipe.lags:
             notes.add_to(has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
@@ -119,14 +116,10 @@ class Intake:
         """For each row and target, whether it can be predicted. All that is amiss goes into the notes."""
         X, names = inputs.X, self._features.names
         for unread in converted.unread:
-            notes.add(
-                unread.cells.index, (f"{unread.column} '{c}' is {unread.problem}" for c in unread.cells)
-            )
+            notes.add(unread.cells.index, (f"{unread.column} '{c}' is {unread.problem}" for c in unread.cells))
         is_impossible = (X < self._low) | (X > self._high)
         for row, at in np.argwhere(is_impossible):
-            notes.add(
-                [row], [f"not scored: {names[at]} {X[row, at]:g} is {self.columns[names[at]].out_of_range}"]
-            )
+            notes.add([row], [f"not scored: {names[at]} {X[row, at]:g} is {self.columns[names[at]].out_of_range}"])
         for comparison in self._comparisons:
             pair = [names.index(comparison.smaller), names.index(comparison.larger)]
             smaller, larger = X[:, pair].T

@@ -74,7 +74,6 @@ class Predictor:
         self, predicted: np.ndarray, inputs: Inputs, spreads: list[ErrorSpread]
     ) -> tuple[np.ndarray, np.ndarray]:
         reach = (
-            inputs.scale
-            * np.array([s.reach(p) for s, p in zip(spreads, inputs.learned(predicted).T, strict=True)]).T
+            inputs.scale * np.array([s.reach(p) for s, p in zip(spreads, inputs.learned(predicted).T, strict=True)]).T
         )
         return self.bounds.apply(predicted - reach), self.bounds.apply(predicted + reach)

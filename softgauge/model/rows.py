@@ -37,6 +37,4 @@ def _typed(recipe: Recipe, source: Source, needed: list[str]) -> pd.DataFrame:
     headers = match_headers(source.headers, recipe.declared, source.units)
     refuse_missing(needed, recipe.declared, headers, source.headers, source.path.name)
     cells = source.cells()
-    return pd.DataFrame(
-        convert({n: cells[h] for n, h in headers.items()}, recipe.declared, source.layout).values
-    )
+    return pd.DataFrame(convert({n: cells[h] for n, h in headers.items()}, recipe.declared, source.layout).values)

@@ -9,13 +9,7 @@ from softgauge.tables.table import Reading, Table
 def checkup(table: Table, diagnosis: Diagnosis) -> dict[str, Any]:
     main, *joined = map(_about_file, table.readings)
     main["findings"] += [
-        {
-            "row": None,
-            "column": name,
-            "value": None,
-            "problem": f"likely leak: copies {target}",
-            "rejects": False,
-        }
+        {"row": None, "column": name, "value": None, "problem": f"likely leak: copies {target}", "rejects": False}
         for name, target in diagnosis.leaks.items()
     ]
     test = diagnosis.bartlett

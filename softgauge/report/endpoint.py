@@ -16,9 +16,7 @@ def row_schemas(gauge: Gauge) -> tuple[dict[str, Any], dict[str, Any]]:
         name: {"type": [_JSON_TYPES[column.type], "null"], "description": column.unit}
         for name, column in gauge.intake.columns.items()
     }
-    figures = {
-        name: {"type": ["string" if name.endswith("_trend") else "number", "null"]} for name in gauge.outputs
-    }
+    figures = {name: {"type": ["string" if name.endswith("_trend") else "number", "null"]} for name in gauge.outputs}
     answered: dict[str, Any] = {name: given[name] for name in gauge.recipe.labels} | figures
     answered |= {"in_domain": {"type": "boolean"}, "note": {"type": "string"}}
     return (

@@ -70,9 +70,7 @@ class TargetCharts:
         ends = [self.measured[rows].min(), self.measured[rows].max()]
         traces = [
             go.Scatter(x=ends, y=ends, mode="lines", line_color=GREY),
-            go.Scatter(
-                x=self.measured[rows], y=self.predicted[rows], mode="markers", marker_color=BLUE, opacity=0.55
-            ),
+            go.Scatter(x=self.measured[rows], y=self.predicted[rows], mode="markers", marker_color=BLUE, opacity=0.55),
         ]
         x, y = (with_unit(axis, self.target.unit) for axis in ("measured", "predicted"))
         return canvas(f"{self.name}: predicted against measured", x, y, traces, showlegend=False)
@@ -108,14 +106,11 @@ def answers_chart(
     predicted, low, high = (answers[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
     figure = run_chart(rows.index if x is None else x, rows.get(name), predicted, low, high, recipe, target)
     return figure.update_layout(
-        xaxis_title_text=plain("row" if x is None else x.name),
-        yaxis_title_text=plain(with_unit(name, target.unit)),
+        xaxis_title_text=plain("row" if x is None else x.name), yaxis_title_text=plain(with_unit(name, target.unit))
     )
 
 
-def run_chart(
-    x: Any, measured: Any, predicted: Any, low: Any, high: Any, recipe: Recipe, target: Target
-) -> go.Figure:
+def run_chart(x: Any, measured: Any, predicted: Any, low: Any, high: Any, recipe: Recipe, target: Target) -> go.Figure:
     traces = [
         *band(x, low, high, f"{recipe.coverage:.0%} interval"),
         go.Scatter(x=x, y=predicted, name="predicted", mode="lines", line={"color": BLUE, "width": 1.3}),
@@ -123,7 +118,5 @@ def run_chart(
     ]
     figure = canvas("", "", "", traces, wide=True)
     for limit in target.control_limits or []:
-        figure.add_hline(
-            limit, line={"color": RED, "dash": "dash", "width": 1}, annotation_text="control limit"
-        )
+        figure.add_hline(limit, line={"color": RED, "dash": "dash", "width": 1}, annotation_text="control limit")
     return figure

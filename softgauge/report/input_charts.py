@@ -14,17 +14,13 @@ _MOST_BARS = 12
 
 def scree(diagnosis: Diagnosis) -> go.Figure:
     table = diagnosis.component_table().head(_MOST_COMPONENTS)
-    bars = go.Bar(
-        x=table["component"], y=table["eigenvalue"], marker_color=np.where(table["kept"], BLUE, GREY)
-    )
+    bars = go.Bar(x=table["component"], y=table["eigenvalue"], marker_color=np.where(table["kept"], BLUE, GREY))
     figure = canvas("Scree: kept components in blue", "component", "eigenvalue", [bars])
     return figure.add_hline(1, line_dash="dot", line_color=GREY)
 
 
 def adequacy(diagnosis: Diagnosis) -> go.Figure:
-    return ranked_bars(
-        diagnosis.kmo.per_column.nsmallest(_MOST_BARS), "The columns with the lowest KMO", "KMO"
-    )
+    return ranked_bars(diagnosis.kmo.per_column.nsmallest(_MOST_BARS), "The columns with the lowest KMO", "KMO")
 
 
 def loadings(diagnosis: Diagnosis) -> go.Figure:
@@ -37,12 +33,7 @@ def loadings(diagnosis: Diagnosis) -> go.Figure:
         zmax=1,
         colorscale="RdBu",
     )
-    layout = {
-        "height": 300 + 16 * values.shape[1],
-        "xaxis_type": "category",
-        "xaxis_dtick": 1,
-        "yaxis_dtick": 1,
-    }
+    layout = {"height": 300 + 16 * values.shape[1], "xaxis_type": "category", "xaxis_dtick": 1, "yaxis_dtick": 1}
     return canvas("Loadings on the kept components", "", "component", [heat], wide=True, **layout)
 
 

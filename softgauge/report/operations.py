@@ -24,13 +24,10 @@ def monitoring_page(gauge: Gauge, version: int, health: Health) -> Page:
     sections = [Section("Verdict", health.sentences(), [health.errors])]
     if len(rows):
         measure = "shift of the mean, in standard deviations"
-        sections.append(
-            Section("Inputs", figures=[ranked_bars(health.shifts.head(12), "What moved most", measure)])
-        )
+        sections.append(Section("Inputs", figures=[ranked_bars(health.shifts.head(12), "What moved most", measure)]))
         time = None if recipe.named("series") else rows.get(recipe.named("time"))
         sections += [
-            Section(name, figures=[answers_chart(time, rows, answers, name, recipe)])
-            for name in recipe.targets
+            Section(name, figures=[answers_chart(time, rows, answers, name, recipe)]) for name in recipe.targets
         ]
     warnings = health.alarms + ([SIMULATED] if gauge.memory.is_simulated else [])
     return Page(f"{recipe.title or recipe.name}: version {version} in use", sections, warnings)
@@ -39,10 +36,7 @@ def monitoring_page(gauge: Gauge, version: int, health: Health) -> Page:
 def comparison_page(versions: pd.DataFrame) -> Page:
     champions = versions[versions["champion"]].drop(columns="champion")
     labels = champions["model"] + champions["data"].map({"simulated": " (simulated)"}).fillna("")
-    bars = [
-        ranked_bars(champions[m].set_axis(labels), m.capitalize(), meaning)
-        for m, meaning in _MEASURES.items()
-    ]
+    bars = [ranked_bars(champions[m].set_axis(labels), m.capitalize(), meaning) for m, meaning in _MEASURES.items()]
     courses = []
     for measure in ("skill", "coverage"):
         lines = [
@@ -55,9 +49,7 @@ def comparison_page(versions: pd.DataFrame) -> Page:
             )
             for name, own in versions.groupby("model")
         ]
-        courses.append(
-            canvas(measure.capitalize(), "trained (UTC)", _MEASURES[measure], lines, showlegend=True)
-        )
+        courses.append(canvas(measure.capitalize(), "trained (UTC)", _MEASURES[measure], lines, showlegend=True))
     said = "Each champion on its own held-out rows. Skill is the share of the naive rule's error that it removes."
     sections = [
         Section("Champions", [said], [champions], bars),

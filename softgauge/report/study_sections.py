@@ -17,22 +17,16 @@ def tuning_section(results: Results) -> Section:
     outcome, recipe = results.outcomes[0], results.data.recipe
     settings, curves, fronts = [], [], []
     for name, tuned in outcome.tuned.items():
-        for params, (target, trials) in zip(
-            tuned.params, tuned.trials.groupby("target", sort=False), strict=True
-        ):
+        for params, (target, trials) in zip(tuned.params, tuned.trials.groupby("target", sort=False), strict=True):
             if params:
-                settings.append(
-                    {"candidate": name, "target": target, "trials": len(trials), "chosen": params}
-                )
+                settings.append({"candidate": name, "target": target, "trials": len(trials), "chosen": params})
             label = name if len(tuned.params) == 1 else f"{name}: {target}"
             if "generation" in trials:
                 best = -trials.groupby("generation")["score"].max().cummax()
                 curves.append(go.Scatter(x=best.index, y=best, name=plain(label)))
             if recipe.candidates[name].tuner == "nsga2":
                 fronts.append(_pareto(trials, label))
-    convergence = (
-        [canvas("Convergence", "generation", f"best {_LOSS}", curves, showlegend=True)] if curves else []
-    )
+    convergence = [canvas("Convergence", "generation", f"best {_LOSS}", curves, showlegend=True)] if curves else []
     return Section("Tuning", tables=[pd.DataFrame(settings)], figures=convergence + fronts)
 
 
@@ -61,9 +55,7 @@ def study_sections(studies: list[Study]) -> list[Section]:
     for study in (study for study in studies if study.kind == "picked_groups"):
         line = go.Scatter(x=study.table["generation"], y=study.table["error"])
         said = f"In the first round, '{study.candidate}' learned from {study.table['groups'].iloc[0]}."
-        figure = canvas(
-            "The genetic search over groups", "generation", "the judge's RMSE (standardised)", [line]
-        )
+        figure = canvas("The genetic search over groups", "generation", "the judge's RMSE (standardised)", [line])
         sections.append(Section("Picked groups", [said], figures=[figure]))
     return sections
 
@@ -76,12 +68,8 @@ def _pareto(trials: pd.DataFrame, label: str) -> go.Figure:
         front = so_far[so_far["correlation"] > so_far["correlation"].cummax().shift(fill_value=-2)]
         colour = f"rgba(31, 111, 181, {0.15 + 0.85 * (generation / last) ** 2:.2f})"
         style = {"mode": "lines+markers", "line_color": colour, "showlegend": generation in (1, last)}
-        traces.append(
-            go.Scatter(x=-front["score"], y=front["correlation"], name=f"generation {generation}", **style)
-        )
+        traces.append(go.Scatter(x=-front["score"], y=front["correlation"], name=f"generation {generation}", **style))
     knee = trials[trials["chosen"]].head(1)
     star = {"symbol": "star", "size": 14, "color": RED}
-    traces.append(
-        go.Scatter(x=-knee["score"], y=knee["correlation"], name="knee", mode="markers", marker=star)
-    )
+    traces.append(go.Scatter(x=-knee["score"], y=knee["correlation"], name="knee", mode="markers", marker=star))
     return canvas(f"Pareto front of {label}", _LOSS, "correlation", traces)

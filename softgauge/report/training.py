@@ -42,9 +42,7 @@ def training_page(
 
 def data_section(table: Table) -> Section:
     sentences = [sentence for reading in table.readings for sentence in reading.sentences()]
-    return Section(
-        "Data", sentences, [reading.tally_table().head(_MOST_FINDINGS) for reading in table.readings]
-    )
+    return Section("Data", sentences, [reading.tally_table().head(_MOST_FINDINGS) for reading in table.readings])
 
 
 def _components(diagnosis: Diagnosis) -> Section:

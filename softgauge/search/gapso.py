@@ -60,9 +60,7 @@ class GAPSOSearchCV(Search):
             scores = trials.mean_scores()[numbers]
             improved = scores > best_scores
             bests[improved], best_scores[improved] = positions[improved], scores[improved]
-            elite, weak = np.split(
-                np.argsort(-scores, kind="stable"), [max(1, round(_ELITE_SHARE * len(scores)))]
-            )
+            elite, weak = np.split(np.argsort(-scores, kind="stable"), [max(1, round(_ELITE_SHARE * len(scores)))])
             parents = positions[elite]
 
             own, social = _ACCELERATION * random.random((2, *positions.shape))

@@ -63,10 +63,7 @@ class NSGA2SearchCV(Search):
             score=-losses[front, 0], correlation=-losses[front, 1]
         )
         history = pd.concat(generations, ignore_index=True)
-        history["correlation"], history["on_front"] = (
-            -losses[history["trial"], 1],
-            history["trial"].isin(front),
-        )
+        history["correlation"], history["on_front"] = (-losses[history["trial"], 1], history["trial"].isin(front))
         return int(front[_knee(losses[front])]), history
 
 

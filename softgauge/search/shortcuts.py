@@ -8,13 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dormqr, dptsv, dsytrd
 from sklearn.base import clone
 
-from softgauge.estimators.lssvr import (
-    LSSVR,
-    SparseBasis,
-    SparseRobustLSSVR,
-    gaussian_kernel,
-    refuse_non_positive,
-)
+from softgauge.estimators.lssvr import LSSVR, SparseBasis, SparseRobustLSSVR, gaussian_kernel, refuse_non_positive
 from softgauge.estimators.trees import Forest, grow_trees, is_plain
 from softgauge.schemas.errors import SettingError
 
@@ -88,9 +82,7 @@ class SharedTrees(Refit):
         parent[(start + left)[inner]] = parent[(start + right)[inner]] = inner
         depth = np.concatenate([tree.compute_node_depths() for tree in trees]) - 1
         grown = [values[:, :, 0], parent + known, depth.astype(np.int16), samples[parent].astype(np.int32)]
-        self._nodes = (
-            [np.concatenate(pair) for pair in zip(self._nodes, grown, strict=True)] if known else grown
-        )
+        self._nodes = [np.concatenate(pair) for pair in zip(self._nodes, grown, strict=True)] if known else grown
         leaves = np.array([tree.apply(self._X_valid) for tree in trees]) + (starts + known)[:, None]
         self._leaves, self._cut_at = np.concatenate([self._leaves, leaves]), None
 
@@ -143,20 +135,14 @@ class SharedBasis(Refit):
     _basis: tuple[SparseBasis, np.ndarray] | None = None
 
     def _find_basis(self) -> tuple[SparseBasis, np.ndarray]:
-        X, X_valid, model = (
-            np.asarray(self.fold.X_train, float),
-            np.asarray(self.fold.X_valid, float),
-            self.estimator,
-        )
+        X, X_valid, model = (np.asarray(self.fold.X_train, float), np.asarray(self.fold.X_valid, float), self.estimator)
         basis = SparseBasis(X, model.sigma, model.tol, model.max_basis)
         return basis, gaussian_kernel(X_valid, X[basis.support], model.sigma)
 
     def predict(self, params: Mapping[str, Any]) -> np.ndarray:
         basis, kernel = self._basis = self._basis or self._find_basis()
         model = self.estimator
-        coefficients, intercept, _ = basis.solve(
-            self.fold.y_train, params.get("C", model.C), model.k0, model.k1
-        )
+        coefficients, intercept, _ = basis.solve(self.fold.y_train, params.get("C", model.C), model.k0, model.k1)
         return kernel @ coefficients + intercept
 
 

@@ -98,8 +98,6 @@ def _scorer(scoring: Scoring) -> Callable[[np.ndarray, np.ndarray], float]:
     if scoring == "neg_mean_squared_error":
         return lambda measured, predicted: -float(np.mean((measured - predicted) ** 2))
     if scoring == "neg_root_mean_squared_error":
-        return lambda measured, predicted: (
-            -float(np.sqrt(np.mean((measured - predicted) ** 2, axis=0)).mean())
-        )
+        return lambda measured, predicted: -float(np.sqrt(np.mean((measured - predicted) ** 2, axis=0)).mean())
     scorer = check_scoring(_Echo(), scoring)
     return lambda measured, predicted: scorer(_Echo(), predicted, measured)

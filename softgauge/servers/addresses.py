@@ -43,9 +43,7 @@ def running_servers() -> dict[str, str]:
 def mlflow_page(path: str) -> str | None:
     """The address of a page of MLflow's UI, in its view for model training."""
     configured = os.environ.get("MLFLOW_TRACKING_URI", "")
-    served = (
-        without_password(configured) if configured.startswith("http") else running_servers().get("mlflow")
-    )
+    served = without_password(configured) if configured.startswith("http") else running_servers().get("mlflow")
     base = Workspace().mlflow_ui or served
     return f"{base.rstrip('/')}/#/{path}?workflowType=machine_learning" if base else None
 

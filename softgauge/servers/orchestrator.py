@@ -43,10 +43,7 @@ def prefect_server(port: int, environment: dict[str, str]) -> Iterator[tuple[Chi
     }
     # Two servers that create the same database at once break it.
     starting = FileLock(Workspace().folder("locks") / "prefect.lock")
-    with (
-        starting,
-        child("prefect", [*app, "--host", LOOPBACK, "--port", str(port)], settings | environment) as server,
-    ):
+    with starting, child("prefect", [*app, "--host", LOOPBACK, "--port", str(port)], settings | environment) as server:
 
         def wait() -> None:
             server.wait_for(f"{url}/health")

@@ -63,14 +63,10 @@ def child(name: str, module_and_arguments: list[str], environment: Mapping[str, 
 
 def free_port(wanted: int = 0, host: str = LOOPBACK) -> int:
     try:
-        with socket.create_server(
-            (host, wanted), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as probe:
+        with socket.create_server((host, wanted), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
             return probe.getsockname()[1]
     except (OSError, OverflowError) as error:
-        raise InputError(
-            f"Port {wanted} on {host} is taken or cannot be used. Choose another. ({error})"
-        ) from None
+        raise InputError(f"Port {wanted} on {host} is taken or cannot be used. Choose another. ({error})") from None
 
 
 def is_listening(url: str) -> bool:

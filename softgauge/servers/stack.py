@@ -8,22 +8,13 @@ from pathlib import Path
 
 from softgauge.servers.addresses import announce, mlflow_page, only_up
 from softgauge.servers.orchestrator import API_URL, prefect_server
-from softgauge.servers.process import (
-    LOOPBACK,
-    Child,
-    child,
-    free_port,
-    refuse_silent_server,
-    without_password,
-)
+from softgauge.servers.process import LOOPBACK, Child, child, free_port, refuse_silent_server, without_password
 from softgauge.workspace import Workspace, prepare_environment, tracking_uri
 
 _PREFECT = {"PREFECT_UI_API_URL": "/api", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
 
 
-def run_stack(
-    jobs: Path, prefect_port: int, mlflow_port: int, on_ready: Callable[[dict[str, str]], None]
-) -> None:
+def run_stack(jobs: Path, prefect_port: int, mlflow_port: int, on_ready: Callable[[dict[str, str]], None]) -> None:
     """A server that the site has configured is used, not started."""
     prepare_environment()
     with only_up(), ExitStack() as stack:
@@ -40,16 +31,12 @@ def run_stack(
             children, waits = [server], [wait]
         mlflow = f"http://{LOOPBACK}:{mlflow_port}" if has_own_mlflow else without_password(tracking_uri())
         if has_own_mlflow:
-            children.append(
-                ui := stack.enter_context(child("mlflow", ["softgauge.tracking.ui", str(mlflow_port)], {}))
-            )
+            children.append(ui := stack.enter_context(child("mlflow", ["softgauge.tracking.ui", str(mlflow_port)], {})))
             waits.append(lambda: ui.wait_for(f"{mlflow}/health"))
         ready = Workspace().folder("locks") / "runner.ready"
         ready.unlink(missing_ok=True)
         children.append(
-            runner := stack.enter_context(
-                child("runner", ["softgauge.flows.deployments", str(jobs), str(ready)], {})
-            )
+            runner := stack.enter_context(child("runner", ["softgauge.flows.deployments", str(jobs), str(ready)], {}))
         )
         for wait in waits:
             wait()

@@ -44,10 +44,7 @@ def kmo(frame: pd.DataFrame) -> Kmo:
     partials = precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
     shared, unique = ((matrix**2).sum(axis=0) - 1 for matrix in (correlations, partials))
     with np.errstate(invalid="ignore"):
-        return Kmo(
-            float(shared.sum() / (shared + unique).sum()),
-            pd.Series(shared / (shared + unique), frame.columns),
-        )
+        return Kmo(float(shared.sum() / (shared + unique).sum()), pd.Series(shared / (shared + unique), frame.columns))
 
 
 def bartlett(frame: pd.DataFrame) -> Bartlett:

@@ -45,9 +45,7 @@ class Diagnosis:
             ]
         if self.columns:
             share = self.components.shares[: self.kept].sum()
-            said.append(
-                f"PCA keeps {self.kept} of {len(self.columns)} components, {share:.2%} of the variance."
-            )
+            said.append(f"PCA keeps {self.kept} of {len(self.columns)} components, {share:.2%} of the variance.")
         return said
 
     def warnings(self) -> list[str]:

@@ -17,9 +17,7 @@ _ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".ods", ".
 
 def arrived(files: Files) -> Files:
     """The files, with each folder's newest table in its place, once none has changed for a few seconds."""
-    files = replace(
-        files, data=_newest(files.data), others={role: _newest(p) for role, p in files.others.items()}
-    )
+    files = replace(files, data=_newest(files.data), others={role: _newest(p) for role, p in files.others.items()})
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while (age := min(abs(time.time() - path.stat().st_mtime) for path in files.paths)) < _QUIET_SECONDS:
         if time.monotonic() > deadline:
@@ -50,9 +48,7 @@ def _newest(path: Path) -> Path:
         return path
     if not path.is_dir():
         raise InputError(f"{path} is not there.")
-    tables = [
-        p for p in path.iterdir() if p.suffix.lower() in _ENDINGS and not p.name.startswith((".", "~$"))
-    ]
+    tables = [p for p in path.iterdir() if p.suffix.lower() in _ENDINGS and not p.name.startswith((".", "~$"))]
     if not tables:
         raise InputError(f"The folder {path} holds no table.")
     return max(tables, key=lambda table: (table.stat().st_mtime_ns, table.name))

@@ -78,9 +78,7 @@ def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) ->
         is_listing = bool(row) and bool(re.match(r"\d+\s*:", row[0]))
         if is_listing or _filled(row) <= widest / 2 or (has_value[at] and words.keys() <= text_columns):
             return 0
-        return len(set(words.values())) * (
-            1 if at and _is_units(row) and _filled(rows[at - 1]) >= _filled(row) else 2
-        )
+        return len(set(words.values())) * (1 if at and _is_units(row) and _filled(rows[at - 1]) >= _filled(row) else 2)
 
     best = max(reversed(range(first_data + 1)), key=names_in)  # a title can be as wide as a narrow table
     return best if names_in(best) else -1

@@ -68,12 +68,7 @@ def refuse_missing(
     if missing := [name for name in needed if name not in matched]:
         hint = next(
             filter(
-                None,
-                (
-                    did_you_mean(spelling, spare)
-                    for name in missing
-                    for spelling in (name, *columns[name].aliases)
-                ),
+                None, (did_you_mean(spelling, spare) for name in missing for spelling in (name, *columns[name].aliases))
             ),
             "",
         )
@@ -88,9 +83,7 @@ def _brackets_hold_units(name: str, column: Column, header: str) -> bool:
     return not all(asides) or all(map(is_unit, asides)) or bool(column.unit)
 
 
-def _refuse_other_units(
-    matched: Mapping[str, str], columns: Mapping[str, Column], units: Mapping[str, str]
-) -> None:
+def _refuse_other_units(matched: Mapping[str, str], columns: Mapping[str, Column], units: Mapping[str, str]) -> None:
     for name, header in matched.items():
         column = columns[name]
         is_as_declared = header in (name, *column.aliases)

@@ -126,9 +126,7 @@ def _grid_source(path: Path, grids: list[Grid], is_wanted: Callable[[str], bool]
     return Source(path, layout, list(units), units, numbered(grid.body(skip, width)), at_once)
 
 
-def _best_sheet(
-    path: Path, found: list[tuple[Grid, Header]], is_wanted: Callable[[str], bool]
-) -> tuple[Grid, Header]:
+def _best_sheet(path: Path, found: list[tuple[Grid, Header]], is_wanted: Callable[[str], bool]) -> tuple[Grid, Header]:
     """The sheet with the most of the wanted columns, or else the only one that holds a table."""
 
     def merit(grid: Grid, header: Header) -> tuple[int, bool]:
@@ -154,14 +152,10 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
     refuse_repeats(headers)
     to_frame = partial(pa.RecordBatch.to_pandas, ignore_metadata=True, integer_object_nulls=True)
     chunks = map(to_frame, file.iter_batches(batch_rows(len(stored)), columns=stored))
-    return Source(
-        path, FileOptions(date_order=options.date_order), headers, {}, _numbered(path, chunks, headers, 1)
-    )
+    return Source(path, FileOptions(date_order=options.date_order), headers, {}, _numbered(path, chunks, headers, 1))
 
 
-def _numbered(
-    path: Path, chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int
-) -> Iterator[pd.DataFrame]:
+def _numbered(path: Path, chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:
     """Name the columns and number the rows. Leave out empty rows, rules, remarks and totals."""
     for chunk in chunks:
         chunk.columns, chunk.index = headers, pd.RangeIndex(first_row, first_row + len(chunk))
@@ -183,6 +177,4 @@ def _numbered(
 def _with_text(chunk: pd.DataFrame, texts: set[str]) -> pd.DataFrame:
     """A column that is text in one chunk becomes text in all."""
     names = texts.intersection(chunk.columns[chunk.dtypes == "float64"])
-    return chunk.assign(
-        **{name: chunk[name].map(number_text, na_action="ignore").astype("str") for name in names}
-    )
+    return chunk.assign(**{name: chunk[name].map(number_text, na_action="ignore").astype("str") for name in names})

@@ -34,9 +34,7 @@ class Reading:
 
     def rejecting(self, rows: pd.DataFrame, column: str, problem: str) -> "Reading":
         """With more rows rejected, for a fault that shows only beside another file."""
-        findings = pd.concat(
-            [self.findings, finding(rows.index, column, as_text(rows[column]), problem, True)]
-        )
+        findings = pd.concat([self.findings, finding(rows.index, column, as_text(rows[column]), problem, True)])
         cells = rows.rename(columns=self.headers).rename_axis("row in file").reset_index()
         rejected = pd.concat([self.rejected, cells.assign(**{"rejected because": f"{column}: {problem}"})])
         return replace(self, findings=findings.sort_values("row", kind="stable"), rejected=rejected)

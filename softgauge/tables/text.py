@@ -55,9 +55,7 @@ def _find_encoding(path: Path) -> str:
     # Text in another encoding is next to never valid UTF-8, however unlikely a table of numbers looks as prose.
     match = min(matches, key=lambda found: "utf_8" not in found.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
-        raise InputError(
-            f"{path.name} is not a table: it holds binary or NUL bytes, and is no workbook or Parquet."
-        )
+        raise InputError(f"{path.name} is not a table: it holds binary or NUL bytes, and is no workbook or Parquet.")
     return "utf-8" if "utf_8" in match.could_be_from_charset else match.encoding.replace("_", "-")
 
 
@@ -118,16 +116,12 @@ def _whole(
     path: Path, encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str
 ) -> pd.DataFrame | None:
     try:
-        return _frame(
-            pyarrow.csv.read_csv(path, *_arrow_options(encoding, separator, skip, width, numbers, decimal))
-        )
+        return _frame(pyarrow.csv.read_csv(path, *_arrow_options(encoding, separator, skip, width, numbers, decimal)))
     except (pa.ArrowInvalid, UnicodeError):
         return None
 
 
-def _arrow_options(
-    encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str
-) -> tuple:
+def _arrow_options(encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str) -> tuple:
     types = {str(at): pa.float64() if at in numbers else pa.large_string() for at in range(width)}
     return (
         pyarrow.csv.ReadOptions(
@@ -147,9 +141,7 @@ def _frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     return rows.to_pandas(split_blocks=True)
 
 
-def _ragged_chunks(
-    path: Path, encoding: str, separator: str, skip: int, width: int
-) -> Iterator[pd.DataFrame]:
+def _ragged_chunks(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
     def fitted(number: int, row: list[str]) -> list[str]:
         if row and len(row) <= width and row[-1].count(separator) >= max(1, width - 1) and "\n" in row[-1]:
             raise csv.Error(f"row {number} runs on over further lines")

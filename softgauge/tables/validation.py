@@ -25,9 +25,7 @@ def validate(source: Source, recipe: Recipe) -> Table:
     headers = match_headers(source.headers, recipe.columns | recipe.targets, source.units)
     needed = [name for name, column in recipe.declared.items() if not column.optional]
     refuse_missing(needed, recipe.declared, headers, source.headers, source.path.name)
-    numbers = [
-        name for name, column in recipe.declared.items() if column.type == "number" and name in headers
-    ]
+    numbers = [name for name, column in recipe.declared.items() if column.type == "number" and name in headers]
     cells = source.cells([headers[name] for name in numbers])
     others = _other_inputs(source, cells, headers) if recipe.other_columns == "input" else {}
     headers |= {name: name for name in others}

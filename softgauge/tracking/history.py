@@ -45,9 +45,7 @@ def mark_killed(flow_run: str) -> None:
     """End the runs that a dead flow run left open, its children too."""
     experiments = [experiment.experiment_id for experiment in client().search_experiments()]
     for run in client().search_runs(experiments, f"tags.prefect_flow_run = '{flow_run}'"):
-        children = client().search_runs(
-            [run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'"
-        )
+        children = client().search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'")
         for left in (run, *children):
             if left.info.status == "RUNNING":
                 client().set_terminated(left.info.run_id, "KILLED")

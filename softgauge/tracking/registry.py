@@ -41,9 +41,7 @@ def find_version(name: str, version: int | None = None) -> ModelVersion:
         return found
     if name not in (names := model_names()):
         raise InputError(f"There is no model '{name}'.{did_you_mean(name, names) or ' Train it first.'}")
-    raise InputError(
-        f"'{name}' has no {f'version {version}' if version else CHAMPION}. See `softgauge models`."
-    )
+    raise InputError(f"'{name}' has no {f'version {version}' if version else CHAMPION}. See `softgauge models`.")
 
 
 def champion(name: str) -> ModelVersion | None:

@@ -37,11 +37,7 @@ class Run:
         now = int(time.time() * 1000)
         client().log_batch(
             self.id,
-            [
-                Metric(name, float(value), now, 0)
-                for name, value in (metrics or {}).items()
-                if np.isfinite(value)
-            ],
+            [Metric(name, float(value), now, 0) for name, value in (metrics or {}).items() if np.isfinite(value)],
             [Param(name, str(value)) for name, value in (params or {}).items()],
             [RunTag(name, str(value)) for name, value in (tags or {}).items()],
         )
@@ -98,12 +94,8 @@ def _experiment_id(name: str) -> str:
         tags = {"mlflow.experimentKind": "custom_model_development"}
         own_place = {} if is_served() else {"softgauge.artefacts": artefact_root()}
         with suppress(MlflowException):  # another run may have come first
-            client().create_experiment(
-                name, f"{artefact_root()}/{name}" if own_place else None, tags | own_place
-            )
+            client().create_experiment(name, f"{artefact_root()}/{name}" if own_place else None, tags | own_place)
     experiment = client().get_experiment_by_name(name)
     if experiment is None or experiment.lifecycle_stage != "active":
-        raise InputError(
-            f"The MLflow experiment '{name}' is deleted or cannot be created. Restore it, or rename."
-        )
+        raise InputError(f"The MLflow experiment '{name}' is deleted or cannot be created. Restore it, or rename.")
     return experiment.experiment_id

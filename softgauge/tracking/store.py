@@ -46,9 +46,7 @@ def _connect(uri: str) -> MlflowClient:
         try:
             connected = MlflowClient(uri, uri)
         except OperationalError as error:
-            raise InputError(
-                f"The MLflow store at {without_password(uri)} cannot be opened: {error.orig}"
-            ) from None
+            raise InputError(f"The MLflow store at {without_password(uri)} cannot be opened: {error.orig}") from None
         if not os.environ.get(TRACKING_URI):
             _follow_move(Workspace().folder() / "mlflow.db")
     return connected
@@ -61,6 +59,4 @@ def _follow_move(database: Path) -> None:
         for (old,) in connection.execute(ours, [artefact_root()]).fetchall():
             for table, column in [*_ARTEFACT_COLUMNS, ("experiment_tags", "value")]:
                 change = f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"
-                connection.execute(
-                    f"{change} WHERE instr({column}, :old) = 1", {"old": old, "new": artefact_root()}
-                )
+                connection.execute(f"{change} WHERE instr({column}, :old) = 1", {"old": old, "new": artefact_root()})

@@ -7,11 +7,7 @@ import os
 import sys
 
 import uvicorn
-from mlflow.server.constants import (
-    ARTIFACT_ROOT_ENV_VAR,
-    BACKEND_STORE_URI_ENV_VAR,
-    REGISTRY_STORE_URI_ENV_VAR,
-)
+from mlflow.server.constants import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR, REGISTRY_STORE_URI_ENV_VAR
 
 from softgauge.servers.process import LOOPBACK
 from softgauge.tracking.store import artefact_root, client

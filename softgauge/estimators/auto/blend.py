@@ -41,9 +41,7 @@ class Committee:
     def predict(self, X: np.ndarray) -> np.ndarray:
         """A column for each learner."""
         views = self.inputs.views(X, {view for view, _ in self.members})
-        return np.array(
-            [self.target.back(member.predict(views[view]), view) for view, member in self.members]
-        ).T
+        return np.array([self.target.back(member.predict(views[view]), view) for view, member in self.members]).T
 
 
 @dataclass(frozen=True)
@@ -94,25 +92,19 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         y = y.astype(np.float64)
         if self.weights is None:
             splits = self._splitter(len(X), groups).split(X, y, groups)
-            self.weights_ = self.weigh(
-                [(X[train], y[train], X[test], y[test]) for train, test in splits]
-            ).weights
+            self.weights_ = self.weigh([(X[train], y[train], X[test], y[test]) for train, test in splits]).weights
         elif not self.weights or self.weights.keys() - LEARNERS.keys():
             raise SettingError(f"weights must name some of {listed(LEARNERS, len(LEARNERS))}.")
         else:
             self.weights_ = dict(self.weights)
         with threadpool_limits(1, "blas"):
-            committee = Committee(
-                X, y, list(self.weights_), self._seed(), effective_n_jobs(self.n_jobs), is_final=True
-            )
+            committee = Committee(X, y, list(self.weights_), self._seed(), effective_n_jobs(self.n_jobs), is_final=True)
         self.blend_ = Blend(committee, np.array(list(self.weights_.values())))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.blend_.predict(
-            validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-        )
+        return self.blend_.predict(validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan"))
 
     def weigh(self, folds: Sequence[tuple[Any, Any, Any, Any]]) -> Weighing:
         """Each fold is X and y to train on, then X and y to validate on."""

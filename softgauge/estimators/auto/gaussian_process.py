@@ -36,9 +36,7 @@ class GaussianProcess:
         samples = [(X[block], y[block], X[block] @ X[block].T / inputs + 1) for block in blocks]
 
         def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
-            values, gradients = zip(
-                _prior(logs - start), *(self._loss(logs, *s) for s in samples), strict=True
-            )
+            values, gradients = zip(_prior(logs - start), *(self._loss(logs, *s) for s in samples), strict=True)
             return sum(values), np.sum(gradients, axis=0)
 
         found = minimize(
@@ -61,9 +59,7 @@ class GaussianProcess:
             curves = kernel @ whitening
             unexplained = max(0, signal - np.vdot(curves, curves) / len(X))  # what the basis misses is noise
             design = np.hstack([curves, lines])
-            solution = np.linalg.solve(
-                design.T @ design + (noise + unexplained) * np.eye(design.shape[1]), y @ design
-            )
+            solution = np.linalg.solve(design.T @ design + (noise + unexplained) * np.eye(design.shape[1]), y @ design)
             self.dual_, weights = whitening @ solution[:_BASIS_ROWS], solution[_BASIS_ROWS:]
         self.slopes_, self.intercept_ = weights[:-1] * np.sqrt(linear / inputs), weights[-1] * np.sqrt(linear)
         return self
@@ -85,9 +81,7 @@ class GaussianProcess:
         kernel *= decay
         return kernel
 
-    def _loss(
-        self, logs: np.ndarray, X: np.ndarray, y: np.ndarray, linear: np.ndarray
-    ) -> tuple[float, np.ndarray]:
+    def _loss(self, logs: np.ndarray, X: np.ndarray, y: np.ndarray, linear: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of the log scales and variances, and its gradient.
 
         With Q = K⁻¹ − ααᵀ, the likelihood's derivative by any θ is ½ Σ Q ∘ ∂K/∂θ. For all scales together

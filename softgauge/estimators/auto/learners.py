@@ -44,9 +44,7 @@ class Trees:
         rows = np.random.default_rng(self.seed).permutation(len(X))[:_TREE_ROWS]
         leaf = max(1 + self.after_line, round(len(rows) / _MOST_LEAVES))
         share = 0.6 if self.after_line else max(0.6, min(1.0, 12 / X.shape[1]))
-        forest = ExtraTreesRegressor(
-            self.count, max_features=share, min_samples_leaf=leaf, random_state=self.seed
-        )
+        forest = ExtraTreesRegressor(self.count, max_features=share, min_samples_leaf=leaf, random_state=self.seed)
         self.trees_ = TreeAverage.grown(forest, X[rows], (y - self._line(X))[rows])
         return self
 
@@ -64,12 +62,7 @@ def _process(smooth: bool, seed: int, is_final: bool) -> GaussianProcess:
 
 def _boosting(seed: int, is_final: bool) -> Boosting:
     return Boosting(
-        n_estimators=300,
-        learning_rate=0.07,
-        num_leaves=31,
-        max_features=0.6,
-        subsample=0.7,
-        random_state=seed,
+        n_estimators=300, learning_rate=0.07, num_leaves=31, max_features=0.6, subsample=0.7, random_state=seed
     )
 
 

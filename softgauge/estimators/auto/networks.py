@@ -62,6 +62,4 @@ def _gradient(layers: list[np.ndarray], X: np.ndarray, y: np.ndarray) -> np.ndar
     second = error * layers[4].mT * (fed[2] > 0)
     first = second @ layers[2].mT * (fed[1] > 0)
     pairs = zip(fed, (first, second, error), strict=True)
-    return np.concatenate(
-        [part.ravel() for given, blame in pairs for part in (given.mT @ blame, blame.sum(axis=1))]
-    )
+    return np.concatenate([part.ravel() for given, blame in pairs for part in (given.mT @ blame, blame.sum(axis=1))])

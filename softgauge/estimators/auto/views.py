@@ -34,9 +34,7 @@ class InputViews:
         plain = self.preparation.transform(X)
         lowest, highest = self.knots[:, 0], self.knots[:, -1]
         reach = _REACH * (highest - lowest)
-        plain = _softly_clipped(
-            plain, lowest - reach, highest + reach
-        )  # a sensor's spike must not carry a line off
+        plain = _softly_clipped(plain, lowest - reach, highest + reach)  # a sensor's spike must not carry a line off
         views: dict[View, np.ndarray] = {"plain": plain, "whitened": plain @ self.whitening}
         if "warped" in wanted:
             bent = np.array(list(map(np.interp, plain.T, self.knots, self.heights))).T
@@ -58,8 +56,7 @@ class TargetViews:
             self.log_mean, self.log_spread = logged.mean(), logged.std()
         # A value that many rows end at, such as 0 or 100 %, is a limit. Other ends may be passed, within reason.
         reach = [
-            (self.high - self.low) * ((plain == end).sum() < 3 + _AT_LIMIT * len(y))
-            for end in (self.low, self.high)
+            (self.high - self.low) * ((plain == end).sum() < 3 + _AT_LIMIT * len(y)) for end in (self.low, self.high)
         ]
         self.limits = (self.low - reach[0], self.high + reach[1])
 
@@ -72,11 +69,7 @@ class TargetViews:
     def back(self, predicted: np.ndarray, view: View) -> np.ndarray:
         if view == "warped" and self.shift:
             highest = np.log(self.high - self.low + self.shift) + self.log_spread / 2
-            predicted = (
-                np.exp(np.minimum(predicted * self.log_spread + self.log_mean, highest))
-                + self.low
-                - self.shift
-            )
+            predicted = np.exp(np.minimum(predicted * self.log_spread + self.log_mean, highest)) + self.low - self.shift
         return np.minimum(np.maximum(predicted, self.limits[0]), self.limits[1]) * self.spread + self.mean
 
 
