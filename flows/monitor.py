@@ -21,7 +21,7 @@ ALARM = "softgauge.model.alarm"
 def monitor(
     name: str,
     data: Path,
-    joined: dict[str, Path] | None = None,
+    joined: str = "",
     file: FileOptions | None = None,
     retrain_on: Path | None = None,
     retrain_recipe: str | None = None,
@@ -31,13 +31,13 @@ def monitor(
     Args:
         name: The model.
         data: Recent rows: a file, or a folder whose newest table is taken. Targets may be blank.
-        joined: Where the recipe declares a join, the other file under its role.
+        joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
         retrain_on: On an alarm, train on this table.
         retrain_recipe: The recipe file for that training. A built-in model needs none.
     """
     version, gauge = load_champion(name)
-    health = check_health(gauge, await_files(Files(data, file or FileOptions(), joined or {})))
+    health = check_health(gauge, await_files(Files.of(data, file, joined)))
     with tracked(f"{name} in use", {"version": str(version)}) as run:
         summary, markdown = report_health(run, gauge, version, health)
         show(markdown, run)

@@ -15,20 +15,18 @@ from softgauge.tasks.use import load_champion, write_predictions
 
 @flow
 @watched
-def predict(
-    name: str, data: Path, output: Path, joined: dict[str, Path] | None = None, file: FileOptions | None = None
-) -> str:
+def predict(name: str, data: Path, output: Path, joined: str = "", file: FileOptions | None = None) -> str:
     """Write the champion's prediction, interval and note for each row of a table.
 
     Args:
         name: The model.
         data: The rows to predict: a file, or a folder whose newest table is taken.
         output: The .csv, .xlsx or .parquet file to write.
-        joined: Where the recipe declares a join, the other file under its role.
+        joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
     """
     version, gauge = load_champion(name)
-    files = await_files(Files(data, file or FileOptions(), joined or {}))
+    files = await_files(Files.of(data, file, joined))
     with tracked(f"{name} in use", {"version": str(version)}) as run:
         said = f"Version {version} wrote {output}. {write_predictions(run, gauge, files, output)}"
         show(markdown_text(said), run)

@@ -13,7 +13,7 @@ from softgauge.tracking.runs import Run, start_run
 
 @contextmanager
 def tracked(experiment: str, tags: Mapping[str, str]) -> Iterator[Run]:
-    """An MLflow run with the flow run's name. Each carries the other's id."""
+    """An MLflow run for the flow run. Each carries the other's id."""
     own = {"job": flow_run.flow_name, "prefect_flow_run": flow_run.id}
     with start_run(experiment, flow_run.name, {**own, **tags}) as run:
         with get_client(sync_client=True) as prefect:

@@ -26,7 +26,7 @@ from softgauge.tracking.history import is_trained_on
 def train(
     recipe: str,
     data: Path,
-    joined: dict[str, Path] | None = None,
+    joined: str = "",
     file: FileOptions | None = None,
     as_published: bool = False,
     skip_unchanged: bool = False,
@@ -37,7 +37,7 @@ def train(
     Args:
         recipe: A built-in recipe's name, or the path of a recipe file.
         data: The table to learn from: a file, or a folder whose newest table is taken.
-        joined: Where the recipe declares a join, the other file under its role.
+        joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
         as_published: Follow the paper's own protocol, and register nothing.
         skip_unchanged: Do nothing if the data and the recipe are as in the last training.
@@ -47,7 +47,7 @@ def train(
     declared = declared.for_demo() if demo_budget else declared
     with recipe_lock(declared.name):
         started = time.perf_counter()
-        files = await_files(Files(data, file or FileOptions(), joined or {}))
+        files = await_files(Files.of(data, file, joined))
         content = fingerprint(files, declared.model_dump_json())
         if skip_unchanged and is_trained_on(declared.name, content):
             show("Nothing was trained: the data and the recipe are as in the last training.")

@@ -71,6 +71,9 @@ class Column(Section):
             raise ValueError("A date cannot be an input. Give it the role 'time' or 'id'.")
         return self
 
+    def also_called(self, alias: str) -> Self:
+        return self.model_copy(update={"aliases": list(dict.fromkeys([*self.aliases, alias]))})
+
     @property
     def out_of_range(self) -> str:
         """What to call a value that breaks the range."""

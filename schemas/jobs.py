@@ -22,7 +22,7 @@ class Job(Section):
     data: Path
     cron: str
     timezone: str
-    joined: dict[str, Path] = {}
+    joined: Annotated[dict[str, Path], Field(max_length=1)] = {}
     file: FileOptions = FileOptions()
     output: Path | None = None
     retrain_on: Path | None = None
@@ -55,7 +55,7 @@ class Job(Section):
             "predict": {"name": name, "output": located(self.output or "")},
             "monitor": {"name": name, **retraining},
         }
-        joined = {role: located(path) for role, path in self.joined.items()}
+        joined = "".join(f"{role}={located(path)}" for role, path in self.joined.items())
         return {"data": located(self.data), "joined": joined, "file": self.file.model_dump(), **own[self.do]}
 
 

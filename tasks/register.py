@@ -42,7 +42,7 @@ def register(run: Run, gauge: Gauge, results: Results, table: Table) -> Registra
     record = {"promoted": str(decision.promote), "decision": decision.reason}
     version = registry.register(name, run, record | {"winner": gauge.memory.winner})
     figures = {"promotion_rows": decision.rows, "promotion_relative_rmse": decision.relative_rmse}
-    run.log(metrics=figures, tags=record | {"version": version})
+    run.log(metrics=figures, tags=record | {"version": version, "mlflow.runName": f"{name} version {version}"})
     if decision.promote:
         registry.crown(name, version)
     return Registration(name, version, decision)

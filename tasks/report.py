@@ -68,7 +68,7 @@ def report(
         },
         as_published=table.recipe.is_as_published,
         simulated=table.is_simulated,
-        messages=[*page.warnings, *(r.sentences()[0] for r in table.readings), *opening.sentences],
+        messages=[*page.warnings, *(r.summary for r in table.readings), *opening.sentences],
         tables=[candidate_table(results), *opening.tables],
         markdown=page.markdown(),
     )

@@ -86,6 +86,8 @@ def test_silicon_goes_from_two_clocks_to_a_trend(cli, tmp_path, save):
     cli("predict", "hot-metal-silicon", *live, "-o", tmp_path / "out.csv")
     answer = pd.read_csv(tmp_path / "out.csv")
     assert len(answer) == 300 and answer["si_pred"][6:].notna().all()
+    swapped = [live[2].removeprefix("assays="), "--with", f"process={live[0]}", "-o", tmp_path / "swapped.html"]
+    assert f"At {early['time'].max()} the estimate" in cli("trend", "hot-metal-silicon", *swapped)
     moved = (joined["si"].shift() - joined["si"].shift(2).rolling(5).mean()).groupby(answer["si_trend"]).mean()
     assert moved["cooling"] < moved["steady"] < moved["heating"]
     assert "control limits" in cli("trend", "hot-metal-silicon", *live, "-o", tmp_path / "trend.html")
@@ -123,6 +125,8 @@ def test_spares_go_from_a_ledger_and_a_plan_to_an_order(cli, tmp_path, save):
         said = cli("order", "spares-demand", *data, *options, "-o", tmp_path / "order.csv", code=code)
         return said if code else read_table(tmp_path / "order.csv").set_index("part")
 
+    alone = [ledger, "--lead-time", 3, "-o", tmp_path / "order.csv"]
+    assert "add --with flying=FILE" in cli("order", "spares-demand", *alone, code=2)
     usual = order("--lead-time", "lead_time", "--service-level", "95%", "--plan", save("plan.csv", plan))
     parts = sample.groupby("part").last().loc[usual.index]
     assert list(usual["lead_time"]) == list(parts["lead_time"])
@@ -135,7 +139,7 @@ def test_spares_go_from_a_ledger_and_a_plan_to_an_order(cli, tmp_path, save):
     )
     assert (busy.sum() > 1.1 * usual.sum())[["expected", "stock_level"]].all()
     one, ten = order("--lead-time", 0), order("--lead-time", 1, "--fleet", 10)
-    np.testing.assert_allclose(ten["expected"], 10 * one["expected"])
+    np.testing.assert_allclose(ten["expected"], 10 * one["expected"], atol=0.01)
     assert "lacks values for '2024-03'" in order(
         "--lead-time", 6, "--plan", save("plan.csv", plan.drop(plan.index[2])), code=2
     )

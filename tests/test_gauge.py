@@ -87,3 +87,11 @@ def test_a_failed_sensor_is_estimated_from_its_twin():
     assert (whole["y_pred"] - without["y_pred"]).std() < 0.1 * frame["y"].std()
     assert without["in_domain"].mean() > 0.95
     assert without["note"][0] == "estimates stand in for 'a'"
+
+
+def test_a_series_is_a_row_and_a_path_is_refused(gauge):
+    rows = plant(3).assign(twin=0.0, grade="A")
+    assert gauge.predict(rows.iloc[1])["y_pred"][0] == pytest.approx(gauge.predict(rows)["y_pred"][1])
+    for wrong in ("rows.csv", np.zeros((2, 4)), 3):
+        with pytest.raises(InputError, match="named columns"):
+            gauge.predict(wrong)

@@ -297,3 +297,11 @@ def test_random_tables_in_random_forms(tmp_path, seed):
         )
         found = read(tmp_path, content.getvalue().encode(one_of("utf-8", "utf-8-sig", "utf-16", "gbk")))
     pd.testing.assert_frame_equal(found, frame)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"), [("# X Y Z", ["X", "Y", "Z"]), ("#X Y Z", ["X", "Y", "Z"]), ("# Y Z", ["#", "Y", "Z"])]
+)
+def test_a_header_may_be_a_remark(tmp_path, header, names):
+    frame = read(tmp_path, f"# Exported\n{header}\n" + "".join(f"{n} {n}.5 7\n" for n in range(9)))
+    assert list(frame) == names and len(frame) == 9

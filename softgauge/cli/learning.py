@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from softgauge.cli.flow_runner import running
-from softgauge.cli.options import AS_FOUND, Json, Many, Output, Reading, With, joined
+from softgauge.cli.options import AS_FOUND, Json, Many, Output, Reading, With
 from softgauge.cli.terminal import show_json, show_table
 from softgauge.schemas.errors import InputError
 
@@ -116,7 +116,7 @@ def recipe(name: str, /, *, output: Output) -> None:
     print(f"Wrote {output}. Edit it, and give its path to `check` and `train`.")
 
 
-def check(recipe: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND) -> None:
+def check(recipe: str, data: Path, /, *, joined: With = "", json: Json = False, reading: Reading = AS_FOUND) -> None:
     """Validate a table, and give KMO, Bartlett's test and PCA of its inputs. Trains nothing.
 
     Args:
@@ -128,7 +128,7 @@ def check(recipe: str, data: Path, /, *, others: With = None, json: Json = False
     from softgauge.schemas.loading import load_recipe
     from softgauge.statistics.diagnosis import diagnose
 
-    table = load_table(load_recipe(recipe), reading.files(data, others))
+    table = load_table(load_recipe(recipe), reading.files(data, joined))
     diagnosis = diagnose(table.frame, table.recipe)
     if json:
         return show_json(checkup(table, diagnosis))
@@ -146,7 +146,7 @@ def train(
     data: Path,
     /,
     *,
-    others: With = None,
+    joined: With = "",
     json: Json = False,
     as_published: bool = False,
     reading: Reading = AS_FOUND,
@@ -164,7 +164,7 @@ def train(
     if not data.exists():
         raise InputError(f"{data} is not there.")
     with running("train") as flows:
-        summary = flows.train(recipe, data, joined(others), reading.options(), as_published)
+        summary = flows.train(recipe, data, joined, reading.options(), as_published)
     if json:
         return show_json(
             {field: value for field, value in vars(summary).items() if field not in ("tables", "markdown")}

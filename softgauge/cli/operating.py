@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from softgauge.cli.flow_runner import running
-from softgauge.cli.options import AS_FOUND, Json, Reading, With, joined
+from softgauge.cli.options import AS_FOUND, Json, Model, Reading, With
 from softgauge.cli.terminal import show_json, show_table
 from softgauge.schemas.errors import InputError
 
@@ -22,21 +22,21 @@ def models(*, json: Json = False) -> None:
     show_table(table.assign(champion=table["champion"].map({True: "★", False: ""})))
 
 
-def promote(name: str, version: int, /) -> None:
+def promote(name: Model, version: int, /) -> None:
     """Make a version the champion, whatever the comparison said."""
     with running("registry") as flows:
         said = flows.promote(name, version)
     print(said)
 
 
-def rollback(name: str, /) -> None:
+def rollback(name: Model, /) -> None:
     """Bring back the version that the champion replaced."""
     with running("registry") as flows:
         said = flows.rollback(name)
     print(said)
 
 
-def monitor(name: str, data: Path, /, *, others: With = None, json: Json = False, reading: Reading = AS_FOUND) -> None:
+def monitor(name: Model, data: Path, /, *, joined: With = "", json: Json = False, reading: Reading = AS_FOUND) -> None:
     """Check new rows for drift, and the champion's error on those that have been measured.
 
     Args:
@@ -44,7 +44,7 @@ def monitor(name: str, data: Path, /, *, others: With = None, json: Json = False
         data: Recent rows. Targets may be absent or blank.
     """
     with running("monitor") as flows:
-        summary = flows.monitor(name, data, joined(others), reading.options())
+        summary = flows.monitor(name, data, joined, reading.options())
     if json:
         return show_json(summary)
     show_table(summary.errors)
@@ -59,7 +59,7 @@ def compare() -> None:
     print(f"Report: {comparison.report}")
 
 
-def serve(name: str, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
+def serve(name: Model, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
     """Answer POST /predict with the champion, and follow promotions.
 
     Args:

@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from softgauge.schemas.errors import InputError
 
@@ -12,11 +13,20 @@ if TYPE_CHECKING:
     from softgauge.schemas.columns import FileOptions
     from softgauge.tables.source import Files
 
+
+def _model_name(_: type, tokens: Sequence[Token]) -> str:
+    from softgauge.schemas.loading import load_recipe
+
+    return load_recipe(typed).name if (typed := tokens[0].value).endswith(".toml") else typed
+
+
+Model = Annotated[str, Parameter(converter=_model_name)]  # its name, or its recipe's file
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
 Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 With = Annotated[
-    list[str] | None, Parameter(name="--with", help="ROLE=FILE: the other table, where the recipe declares a join.")
+    str,
+    Parameter(show_default=False, name="--with", help="ROLE=FILE: the other table, where the recipe declares a join."),
 ]
 
 
@@ -47,16 +57,11 @@ class Reading:
         except ValidationError as error:
             raise InputError(explain(error).strip()) from None
 
-    def files(self, data: Path, pairs: list[str] | None) -> "Files":
+    def files(self, data: Path, joined: str) -> "Files":
+        from softgauge.tables.arrival import newest
         from softgauge.tables.source import Files
 
-        return Files(data, self.options(), joined(pairs))
+        return newest(Files.of(data, self.options(), joined))
 
 
 AS_FOUND = Reading()
-
-
-def joined(pairs: list[str] | None) -> dict[str, Path]:
-    if wrong := [pair for pair in pairs or [] if "=" not in pair]:
-        raise InputError(f"--with takes ROLE=FILE, not '{wrong[0]}'.")
-    return {role: Path(path).expanduser() for role, path in (pair.split("=", 1) for pair in pairs or [])}

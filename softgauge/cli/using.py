@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from softgauge.cli.options import AS_FOUND, Output, Reading, With
+from softgauge.cli.options import AS_FOUND, Model, Output, Reading, With
 from softgauge.cli.terminal import progress
 from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from softgauge.model.gauge import Gauge
 
 
-def predict(name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND) -> None:
+def predict(name: Model, data: Path, /, *, output: Output, joined: With = "", reading: Reading = AS_FOUND) -> None:
     """Write a prediction, an interval and a note for each row.
 
     Args:
@@ -27,11 +27,11 @@ def predict(name: str, data: Path, /, *, output: Output, others: With = None, re
         gauge = _champion(name)
         from softgauge.model.batch import predict_file
 
-        tally = predict_file(gauge, reading.files(data, others), output)
-    print(f"Wrote {output}. {tally}{_origin(gauge)}")
+        tally = predict_file(gauge, reading.files(data, joined), output)
+    print(f"Wrote {output}. {tally}{_caveats(gauge)}")
 
 
-def map(name: str, grid: Path, /, *, output: Output, reading: Reading = AS_FOUND) -> None:
+def map(name: Model, grid: Path, /, *, output: Output, reading: Reading = AS_FOUND) -> None:
     """Map the predictions over a survey grid, and export them as x, y and values.
 
     Args:
@@ -43,12 +43,12 @@ def map(name: str, grid: Path, /, *, output: Output, reading: Reading = AS_FOUND
         gauge = _champion(name)
         from softgauge.decisions.maps import write_maps
 
-        written = write_maps(gauge, reading.files(grid, None), output)
-    print(f"Wrote {' and '.join(str(path) for path in written)}.{_origin(gauge)}")
+        written = write_maps(gauge, reading.files(grid, ""), output)
+    print(f"Wrote {' and '.join(str(path) for path in written)}.{_caveats(gauge)}")
 
 
 def order(
-    name: str,
+    name: Model,
     data: Path,
     /,
     *,
@@ -57,7 +57,7 @@ def order(
     service_level: str = "0.95",
     plan: Path | None = None,
     fleet: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
-    others: With = None,
+    joined: With = "",
     reading: Reading = AS_FOUND,
 ) -> None:
     """Work out a stock level and an order for each series, for the months after the data ends.
@@ -76,14 +76,14 @@ def order(
         from softgauge.decisions.order import Terms, plan_order
         from softgauge.tables.writer import refuse_overwrite, write_table
 
-        files = reading.files(data, others)
+        files = reading.files(data, joined)
         refuse_overwrite(output, [*files.paths, *([plan] if plan else [])])
         planned = plan_order(gauge, files, Terms(lead_time, level, plan, fleet))
         write_table(output, planned.table)
-    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_origin(gauge)}", sep="\n")
+    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_caveats(gauge)}", sep="\n")
 
 
-def trend(name: str, data: Path, /, *, output: Output, others: With = None, reading: Reading = AS_FOUND) -> None:
+def trend(name: Model, data: Path, /, *, output: Output, joined: With = "", reading: Reading = AS_FOUND) -> None:
     """Draw the latest measurements, the estimate with its band, and the control limits.
 
     Args:
@@ -96,12 +96,14 @@ def trend(name: str, data: Path, /, *, output: Output, others: With = None, read
         from softgauge.decisions.trend import trend_page
         from softgauge.tables.writer import refuse_overwrite, write_text
 
-        files = reading.files(data, others)
+        files = reading.files(data, joined)
         refuse_overwrite(output, files.paths)
         page = trend_page(gauge, files)
         write_text(output, page.html())
     print(
-        *(line for section in page.sections for line in section.sentences), f"Wrote {output}.{_origin(gauge)}", sep="\n"
+        *(line for section in page.sections for line in section.sentences),
+        f"Wrote {output}.{_caveats(gauge)}",
+        sep="\n",
     )
 
 
@@ -114,8 +116,13 @@ def _share(text: str) -> float:
     return share
 
 
-def _origin(gauge: "Gauge") -> str:
-    return " The model learned from simulated data." if gauge.memory.is_simulated else ""
+def _caveats(gauge: "Gauge") -> str:
+    winner = gauge.memory.winner
+    caveats = {
+        " The model learned from simulated data.": gauge.memory.is_simulated,
+        f" No model beat the naive rule '{winner}', so that rule answers.": gauge.recipe.candidates[winner].is_naive,
+    }
+    return "".join(caveat for caveat, applies in caveats.items() if applies)
 
 
 def _champion(name: str) -> "Gauge":

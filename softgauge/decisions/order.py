@@ -42,7 +42,7 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     """`expected` is the champion's forecast. The stock level follows the history, scaled by the plan."""
     if not gauge.recipe.demand:
         raise InputError(f"'{gauge.recipe.name}' is no demand model. Draft one with `init --series`.")
-    table = load_table(_with_lead_time(gauge.recipe, terms.lead_time), files)
+    table = load_table(_for_ordering(gauge.recipe, terms.lead_time), files)
     frame, recipe, [target] = table.frame, table.recipe, table.recipe.targets
     panel = Panel.of(frame, recipe)
     latest = frame.groupby(panel.series).last()
@@ -63,19 +63,27 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     planner = StockPlanner(panel.totals(frame[target] * aircraft), lead_times, terms.service_level)
 
     series, stock = recipe.named("series"), recipe.named("stock")
-    columns = ({series: panel.ids} if series else {}) | {"lead_time": lead_times, "expected": expected}
+    columns = ({series: panel.ids} if series else {}) | {"lead_time": lead_times, "expected": expected.round(3)}
     order = pd.DataFrame(columns | {"stock_level": np.round(planner.levels() * effect).astype(int)})
     if stock:
+        order["stock"] = latest[stock]
         order["order"] = np.ceil(order["stock_level"] - latest[stock]).clip(lower=0).astype("Int64")
-    messages = [reading.sentences()[0] for reading in table.readings] + [_back_test(planner, terms)]
+    messages = [reading.summary for reading in table.readings] + [_back_test(planner, terms)]
     if not terms.plan and any(frame[name].groupby(panel.series).nunique().max() > 1 for name in recipe.inputs):
         messages.append("No --plan was given, so each driver is taken to be as in the same month a year before.")
+    if terms.plan and np.allclose(expected, as_usual):
+        messages.append(
+            f"The plan changes nothing: the champion '{gauge.memory.winner}' found no effect of its drivers in the "
+            "ledger. If the plan is unlike the past, allow for that yourself."
+        )
     return Order(order, messages)
 
 
-def _with_lead_time(recipe: Recipe, lead_time: str) -> Recipe:
-    """Stock and lead time are for ordering, so a file may bring them though the model never saw them."""
-    columns = dict(recipe.columns)
+def _for_ordering(recipe: Recipe, lead_time: str) -> Recipe:
+    """The file must have the drivers that the model saw, and may bring a stock and a lead time that it did not."""
+    columns = recipe.columns | {
+        name: recipe.columns[name].model_copy(update={"optional": False}) for name in recipe.inputs
+    }
     if not recipe.named("stock"):
         columns["stock"] = ORDERING["stock"]
     if not is_number(lead_time):

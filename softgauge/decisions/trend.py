@@ -20,7 +20,7 @@ def trend_page(gauge: Gauge, files: Files) -> Page:
     recipe = gauge.recipe
     if not recipe.lags:
         raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
-    rows = in_time_order(typed_rows(gauge, files)[0], recipe)
+    rows = in_time_order(typed_rows(gauge, files, with_log=True)[0], recipe)
     answers, series = gauge.predict(rows), recipe.timeline
     sections = [
         _section(gauge, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])

@@ -23,6 +23,7 @@ class Health:
     outside: float  # the share of rows that are outside the domain or cannot be scored
     shifts: pd.Series  # of each input's mean, in standard deviations of the training rows
     errors: pd.DataFrame  # a row for each target that has measurements
+    absent: list[str]  # targets without a column
     alarms: list[str]
 
     def sentences(self) -> list[str]:
@@ -32,7 +33,8 @@ class Health:
         return [
             f"Of {len(self.rows):,} new rows, {self.outside:.1%} are outside the domain or cannot be scored.",
             f"Moved by more than a standard deviation: {listed(moved)}." if len(moved) else "No input has moved far.",
-            *(["No measurements have arrived yet."] if self.errors.empty else []),
+            *([f"The table has no column {listed(self.absent)}, so no error is known."] if self.absent else []),
+            *(["No measurements have arrived yet."] if self.errors.empty and not self.absent else []),
             *([] if self.alarms else [f"No limit is passed. Each needs {MIN_FRESH_ROWS} rows before it counts."]),
         ]
 
@@ -62,4 +64,7 @@ def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
             alarms.append(f"The RMSE of {name} is {error:.4g}, against {expected:.4g} at training.")
         if known.sum() >= MIN_FRESH_ROWS and covered < limits.min_coverage:
             alarms.append(f"The interval of {name} covers {covered:.0%}; the limit is {limits.min_coverage:.0%}.")
-    return Health(rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), alarms)
+    absent = [name for name in recipe.targets if name not in rows]
+    return Health(
+        rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), absent, alarms
+    )

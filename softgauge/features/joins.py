@@ -49,10 +49,12 @@ def nearest_site(points: np.ndarray, sites: np.ndarray, names: Any, join: Join) 
 
 def open_halves(recipe: Recipe, files: Files) -> list[tuple[Recipe, Source]]:
     """The table of measurements and the table of inputs, each with its part of the recipe."""
-    join, [(role, other), *more] = recipe.join, files.others.items()
+    join, [(role, other)] = recipe.join, files.others.items()
     if not join:
-        raise InputError(f"The recipe '{recipe.name}' declares no join, so it takes no --with.")
-    if more or role not in (join.inputs, join.targets):
+        raise InputError(
+            f"The recipe '{recipe.name}' declares no join, so it takes no --with. A built-in one shows how."
+        )
+    if role not in (join.inputs, join.targets):
         raise InputError(f"--with takes one of {join.inputs}=FILE and {join.targets}=FILE.")
     keys = recipe.position if join.by == "position" else [recipe.named("time") or ""]
     shared = {name: recipe.columns[name].model_copy(update={"optional": False}) for name in keys}
@@ -61,7 +63,7 @@ def open_halves(recipe: Recipe, files: Files) -> list[tuple[Recipe, Source]]:
     # An id or a group may stand in either file. It must not be taken for an input.
     passed_over = {name: c.model_copy(update={"role": "ignore"}) for name, c in labels.items()}
     halves = {
-        join.targets: recipe.with_columns(labels | shared, other_columns="ignore"),
-        join.inputs: recipe.with_columns(passed_over | inputs | shared, targets={}, file=join.file),
+        join.targets: recipe.with_columns(labels | shared, other_columns="ignore", join=None),
+        join.inputs: recipe.with_columns(passed_over | inputs | shared, targets={}, file=join.file, join=None),
     }
     return [(half, (Files(other) if name == role else files).open(half)) for name, half in halves.items()]

@@ -58,6 +58,8 @@ def _joined(recipe: Recipe, files: Files) -> Table:
     assert recipe.join
     left, right, readings = measured.frame, logged.frame, measured.readings + logged.readings
     columns = logged.recipe.columns | measured.recipe.columns
+    if shared := logged.recipe.named("time"):  # each file may have its own name for it
+        columns[shared] = columns[shared].also_called(logged.readings[0].headers[shared])
     whole = recipe.with_columns(columns)
     right_only = right.columns.difference(left.columns, sort=False)
     if recipe.join.by == "position":

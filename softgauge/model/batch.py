@@ -23,10 +23,12 @@ from softgauge.tables.writer import refuse_overwrite, write_table
 class Tally:
     rows: int = 0
     unscored: int = 0
+    partly_scored: int = 0
     outside: int = 0
 
     def __str__(self) -> str:
-        return f"{self.rows:,} rows: {self.unscored:,} not scored, {self.outside:,} outside the domain."
+        partly = f" {self.partly_scored:,} with a target left blank," if self.partly_scored else ""
+        return f"{self.rows:,} rows: {self.unscored:,} not scored,{partly} {self.outside:,} outside the domain."
 
 
 def predict_file(gauge: Gauge, files: Files, output: Path) -> Tally:
@@ -35,9 +37,11 @@ def predict_file(gauge: Gauge, files: Files, output: Path) -> Tally:
     def counted() -> Iterator[pd.DataFrame]:
         with unchanged(files):
             for chunk in predictions(gauge, files):
-                is_scored = chunk[[f"{name}_pred" for name in gauge.recipe.targets]].notna().any(axis=1)
+                is_given = chunk[[f"{name}_pred" for name in gauge.recipe.targets]].notna()
+                is_scored = is_given.any(axis=1)
                 tally.rows += len(chunk)
                 tally.unscored += int((~is_scored).sum())
+                tally.partly_scored += int((is_scored & ~is_given.all(axis=1)).sum())
                 tally.outside += int((is_scored & ~chunk["in_domain"]).sum())
                 yield chunk
 

@@ -44,6 +44,9 @@ class Gauge:
     domain: Domain
     memory: Memory
 
+    def __repr__(self) -> str:
+        return f"<Gauge '{self.recipe.name}': '{self.memory.winner}' predicts {', '.join(self.recipe.targets)}>"
+
     @cached_property
     def intake(self) -> Intake:
         return Intake(self.recipe, self.features)

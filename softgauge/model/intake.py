@@ -20,6 +20,7 @@ Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
 _FEW_ROWS = 50
 _MOST_GAPS = 0.5
+_IF_NOT_KNOWN = " A value that is not known yet may be left blank, under its header."
 
 
 class Notes:
@@ -42,7 +43,10 @@ def cells_of(rows: Rows) -> dict[str, Any]:
             refuse_repeats(headers)
         columns = rows.to_numpy(dtype=object).T if len(rows) <= _FEW_ROWS else (c for _, c in rows.items())
         return dict(zip(headers, columns, strict=True))
-    records = [rows] if isinstance(rows, Mapping) else rows
+    given: Any = rows.to_dict() if isinstance(rows, pd.Series) else rows
+    records = list(given) if np.iterable(given) and not isinstance(given, Mapping) else [given]
+    if not all(isinstance(record, Mapping) for record in records):
+        raise InputError("Give named columns: a frame, a list of dicts or one dict. `read_table` reads a file.")
     headers = list(dict.fromkeys(header for record in records for header in record))
     return {header: [record.get(header) for record in records] for header in headers}
 
@@ -72,7 +76,7 @@ class Intake:
         self, headers: Sequence[str], origin: str = "The input", units: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         matched = match_headers(headers, self._recipe.columns | self._recipe.targets, units)
-        refuse_missing(self.needed, self.columns, matched, headers, origin)
+        refuse_missing(self.needed, self.columns, matched, headers, origin, _IF_NOT_KNOWN)
         if not matched.keys() & self.columns.keys():
             raise InputError(f"{origin} has none of the columns {listed(self.columns)}.")
         return {name: header for name, header in matched.items() if name in self.columns}
@@ -118,14 +122,16 @@ class Intake:
         for unread in converted.unread:
             notes.add(unread.cells.index, (f"{unread.column} '{c}' is {unread.problem}" for c in unread.cells))
         is_impossible = (X < self._low) | (X > self._high)
-        for row, at in np.argwhere(is_impossible):
-            notes.add([row], [f"not scored: {names[at]} {X[row, at]:g} is {self.columns[names[at]].out_of_range}"])
+        faults = [
+            (row, f"{names[at]} {X[row, at]:g} is {self.columns[names[at]].out_of_range}")
+            for row, at in np.argwhere(is_impossible)
+        ]
         for comparison in self._comparisons:
             pair = [names.index(comparison.smaller), names.index(comparison.larger)]
             smaller, larger = X[:, pair].T
             for row in np.flatnonzero(~(comparison.holds(smaller, larger) | np.isnan(smaller + larger))):
                 is_impossible[row, pair] = True
-                notes.add([row], [f"not scored: breaks {comparison.text}"])
+                faults.append((row, f"breaks {comparison.text}"))
         is_scorable = ~(is_impossible @ self._is_given.T)
         if (gaps := np.isnan(X) & self._is_given.any(axis=0)).any():
             has_enough = gaps.astype(float) @ self._is_given.T <= _MOST_GAPS * self._is_given.sum(axis=1)
@@ -133,6 +139,10 @@ class Intake:
             is_scorable &= has_enough
             for row in np.flatnonzero(gaps.any(axis=1)):
                 missing = listed((names[at] for at in np.flatnonzero(gaps[row])), 3)
-                outcome = "estimates stand in for" if has_enough[row].all() else "not scored: no value for"
-                notes.add([row], [f"{outcome} {missing}"])
+                if has_enough[row].all():
+                    notes.add([row], [f"estimates stand in for {missing}"])
+                else:
+                    faults.append((row, f"no value for {missing}"))
+        for row, fault in faults:
+            notes.add([row], [f"{'partly' if is_scorable[row].any() else 'not'} scored: {fault}"])
         return is_scorable

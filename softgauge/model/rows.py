@@ -12,8 +12,11 @@ from softgauge.tables.matching import match_headers, refuse_missing
 from softgauge.tables.source import Files, Source
 
 
-def typed_rows(gauge: Gauge, files: Files) -> tuple[pd.DataFrame, np.ndarray]:
-    """All rows as values, and which are DATA's. If DATA holds the inputs, the measurements come first as history."""
+def typed_rows(gauge: Gauge, files: Files, with_log: bool = False) -> tuple[pd.DataFrame, np.ndarray]:
+    """All rows as values, and which are DATA's.
+
+    Of two files, the measurements come first. The log of inputs follows if it is DATA, or `with_log`.
+    """
     if not files.others:
         rows = _typed(gauge.recipe, files.open(gauge.recipe), gauge.intake.needed)
         return rows, np.ones(len(rows), dtype=bool)
@@ -27,7 +30,7 @@ def typed_rows(gauge: Gauge, files: Files) -> tuple[pd.DataFrame, np.ndarray]:
     assert join
     row = latest_earlier(measured[time], logged[time], join)
     history = measured.join(logged.drop(columns=time).reindex(row).set_axis(measured.index))
-    if join.inputs in files.others:
+    if join.inputs in files.others and not with_log:
         return history, np.ones(len(history), dtype=bool)
     both = pd.concat([history, logged], ignore_index=True)
     return both, np.arange(len(both)) >= len(history)

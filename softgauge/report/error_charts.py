@@ -82,19 +82,26 @@ class TargetCharts:
         if series := recipe.named("series"):
             totals = pd.Series(self.measured != 0).groupby(held_out.labels[series].array, sort=False).sum()
             rows = rows[held_out.labels[series] == totals.idxmax()]
-        title = f"{self.name} in order" + (f", for the busiest {series}, {totals.idxmax()}" if series else "")
-        rows = rows[-_MOST_IN_ORDER:]
+        title = f"{self.name} in order" + (f", for the {series} needed most often, {totals.idxmax()}" if series else "")
+        groups = held_out.groups if recipe.split.kind == "group" else None
+        rows = thinned(rows, _MOST_IN_ORDER, latest=groups is None)
+        rows = rows if groups is None else rows[np.argsort(groups[rows], kind="stable")]
         time = recipe.named("time") if recipe.split.kind == "time" else None
-        x = held_out.labels[time].iloc[rows] if time else rows + 1
+        x = held_out.labels[time].iloc[rows] if time else np.arange(len(rows)) + 1
         offset = held_out.inputs.offset[rows, self.at]
         low, high = (edge[rows, self.at] - offset for edge in self.results.interval)
         measured, predicted = self.measured[rows] - offset, self.predicted[rows] - offset
         figure = run_chart(x, measured, predicted, low, high, recipe, target)
         for tolerance in target.tolerance if target.reference and target.chance else []:
             style = {"fillcolor": PALE_GREEN, "line_width": 0, "layer": "below", "showlegend": True}
-            figure.add_hrect(-tolerance, tolerance, name=f"tolerance ±{tolerance:g}", **style)
+            figure.add_hrect(-tolerance, tolerance, name=plain(f"{target.reference} ±{tolerance:g}"), **style)
+        along = time or "held-out row"
+        if groups is not None:
+            middles = pd.Series(x).groupby(groups[rows]).mean()
+            figure.update_xaxes(tickvals=middles, ticktext=list(map(plain, middles.index)))
+            along = f"held-out rows, by {recipe.named('group')}"
         what = with_unit(f"deviation from {target.reference}" if target.reference else self.name, target.unit)
-        texts = {"title": title, "xaxis_title": time or "held-out row", "yaxis_title": what}
+        texts = {"title": title, "xaxis_title": along, "yaxis_title": what}
         return figure.update_layout({f"{place}_text": plain(text) for place, text in texts.items()})
 
 

@@ -28,7 +28,9 @@ def training_page(
     recipe = table.recipe
     labels = {verdict.SIMULATED: table.is_simulated, verdict.AS_PUBLISHED: recipe.is_as_published}
     sections = [
-        Section("Verdict", [verdict.headline(results), *status], [verdict.verdict_table(results)]),
+        Section(
+            "Verdict", [verdict.headline(results), *verdict.caveats(results), *status], [verdict.verdict_table(results)]
+        ),
         data_section(table),
         _components(diagnosis),
         _candidates(results, importance),
@@ -69,7 +71,7 @@ def _target(results: Results, name: str, importance: pd.Series) -> Section:
         sentences.append("MAPE is undefined, since some measured values are zero.")
     measure = with_unit("rise in RMSE when shuffled", unit)
     leaned_on = input_charts.importance(importance, f"{name}: what the winner leans on", measure)
-    figures = [charts.in_order(), charts.histogram(), charts.against_measured(), leaned_on]
+    figures = [charts.in_order(), charts.histogram(), charts.against_measured(), *[leaned_on] * bool(importance.any())]
     return Section(with_unit(name, unit), sentences, [scores.rename(columns=_metric_title)], figures)
 
 

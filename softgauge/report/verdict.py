@@ -24,6 +24,20 @@ def headline(results: Results) -> str:
     )
 
 
+def caveats(results: Results) -> list[str]:
+    """Why the tables may seem to disagree with the headline."""
+    choice, said = results.choice, []
+    if (lowest := min(choice.relative, key=choice.relative.__getitem__)) != choice.winner:
+        said.append(f"'{lowest}' erred less in cross-validation, but by no more than luck could explain.")
+    if len(results.outcomes) > 1:
+        winners = ", ".join(outcome.choice.winner for outcome in results.outcomes)
+        said.append(
+            f"The verdict scores each round's own winner ({winners}), so it can differ from the winner's line. "
+            "The stored model's interval comes from all rounds, and may be narrower."
+        )
+    return said
+
+
 def verdict_table(results: Results) -> pd.DataFrame:
     recipe, rows = results.data.recipe, []
     for name, verdict in results.verdicts.items():
@@ -41,7 +55,7 @@ def verdict_table(results: Results) -> pd.DataFrame:
                 "naive rule": figure_text(verdict.baseline_rmse) + unit,
                 f"{recipe.coverage:.0%} interval": f"±{figure_text(verdict.half_width)}{unit}",
                 "it covered": f"{verdict.coverage:.1%}",
-                **({"hits": hits[0]} if hits else {}),
+                **({"predictions": hits[0]} if hits else {}),
             }
         )
     return pd.DataFrame(rows).fillna("")
@@ -64,10 +78,8 @@ def method(results: Results) -> list[str]:
     """How the rows were split, and which candidates saw a sample only."""
     recipe, first = results.data.recipe, results.outcomes[0].round
     if len(results.outcomes) > 1:
-        winners = ", ".join(outcome.choice.winner for outcome in results.outcomes)
         split = (
-            f"Groups are few, so each was held out once, in {len(results.outcomes)} rounds. The verdict scores "
-            f"each round's own winner ({winners}), chosen without the held-out groups."
+            f"Groups are few, so each was held out once, in {len(results.outcomes)} rounds with a choice of their own."
         )
     elif first.training.fitted is not first.training.data:
         split = "A genetic search picked the test group, and some of that group's rows steered the tuning."

@@ -43,7 +43,12 @@ def run_stack(jobs: Path, prefect_port: int, mlflow_port: int, on_ready: Callabl
         announce(prefect=os.environ[API_URL], mlflow=mlflow)
         runner.wait_until(ready.exists)
         prefect = without_password(os.environ[API_URL]).removesuffix("/api")
-        on_ready({"Prefect": f"{prefect}/deployments", "MLflow": mlflow_page("experiments") or mlflow})
+        on_ready(
+            {
+                "Prefect": f"{prefect}/deployments",
+                "MLflow (choose Model training)": mlflow_page("experiments") or mlflow,
+            }
+        )
         while True:
             time.sleep(1)
             for process in children:

@@ -36,16 +36,18 @@ class Diagnosis:
         if self.kmo.undefined:
             said = [f"KMO and Bartlett's test are undefined ({self.kmo.undefined}). Training can go on."]
         else:
-            test = self.bartlett
+            test, adequacy = self.bartlett, "adequate" if self.kmo.overall > 0.7 else "not adequate"
             said = [
-                f"KMO is {self.kmo.overall:.3f}: {'' if self.kmo.overall > 0.7 else 'not '}adequate for PCA "
-                "(above 0.7 is adequate).",
+                f"KMO is {self.kmo.overall:.3f}: {adequacy} for PCA, which asks for 0.7. Other models do not mind.",
                 f"Bartlett's χ² is {test.chi2:,.3f} (df {test.df}, p {test.p:.3g}): the inputs "
                 + ("are correlated." if test.p < 0.05 else "show no clear correlation."),
             ]
         if self.columns:
             share = self.components.shares[: self.kept].sum()
-            said.append(f"PCA keeps {self.kept} of {len(self.columns)} components, {share:.2%} of the variance.")
+            said.append(
+                f"PCA keeps {self.kept} of {len(self.columns)} components, {share:.2%} of the variance. "
+                "It stops at 85%, or before an eigenvalue below 1."
+            )
         return said
 
     def warnings(self) -> list[str]:

@@ -15,9 +15,14 @@ _PATIENCE_SECONDS = 120
 _ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet"}
 
 
+def newest(files: Files) -> Files:
+    """With each folder's newest table in its place."""
+    return replace(files, data=_newest(files.data), others={role: _newest(p) for role, p in files.others.items()})
+
+
 def arrived(files: Files) -> Files:
-    """The files, with each folder's newest table in its place, once none has changed for a few seconds."""
-    files = replace(files, data=_newest(files.data), others={role: _newest(p) for role, p in files.others.items()})
+    """The newest files, once none has changed for a few seconds."""
+    files = newest(files)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while (age := min(abs(time.time() - path.stat().st_mtime) for path in files.paths)) < _QUIET_SECONDS:
         if time.monotonic() > deadline:

@@ -33,11 +33,12 @@ def means_no_value(text: str) -> bool:
 
 def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated: int | None) -> Header:
     """`is_wanted` knows the recipe's names; `stated` is the recipe's `header_row`."""
-    rows = [_without_remark_sign([" ".join(cell.split()) for cell in row]) for row in head]
-    width = Counter(len(row) for row in rows if _filled(row) > 1).most_common(1) or [(1, 0)]
+    widths = Counter(len(row) for row in head if _filled(row) > 1 and not row[0].startswith("#"))
+    [(width, _)] = widths.most_common(1) or [(1, 0)]
+    rows = [_without_remark_sign([" ".join(cell.split()) for cell in row], width) for row in head]
     at = _header_position(rows, is_wanted) if stated is None else stated - 1
     if not 0 <= at < len(rows):
-        return _without_header(head, rows, width[0][0])
+        return _without_header(head, rows, width)
     if at and _continues(rows[at - 1], rows[at]) and _needs_upper_row(rows[at - 1], rows[at]):
         at -= 1
         names, below = _merged(rows[at], rows[at + 1], is_wanted), at + 2
@@ -118,8 +119,9 @@ def _needs_upper_row(upper: list[str], lower: list[str]) -> bool:
     return len(set(names)) < len(names) or any(a and not b for a, b in zip(upper, lower, strict=True))
 
 
-def _without_remark_sign(row: list[str]) -> list[str]:
-    if row[:1] == ["#"] and len(row) > 1 and all(re.fullmatch(r"-|\d+:", cell) for cell in row[1:2]):
+def _without_remark_sign(row: list[str], width: int) -> list[str]:
+    """A '#' can also head a column of row numbers. The row is then as wide as the data."""
+    if row[:1] == ["#"] and len(row) > 1 and (len(row) == width + 1 or re.fullmatch(r"-|\d+:", row[1])):
         return row[1:]
     if row and re.match(r"#\s*\S", row[0]) and not re.match(r"# ?of\b", row[0]):
         return [row[0].lstrip("# ").strip('"'), *row[1:]]

@@ -4,10 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from difflib import get_close_matches
 
 from softgauge.schemas.columns import Column
-from softgauge.schemas.errors import InputError, did_you_mean, listed
+from softgauge.schemas.errors import InputError, listed
 from softgauge.tables.units import canonical, is_unit, split_unit
+
+_MOST_HINTS = 6
 
 
 def _folded(name: str) -> str:
@@ -63,18 +66,17 @@ def refuse_missing(
     matched: Mapping[str, str],
     headers: Sequence[str],
     origin: str,
+    cure: str = "",
 ) -> None:
-    spare = [header for header in headers if header not in matched.values()]
-    if missing := [name for name in needed if name not in matched]:
-        hint = next(
-            filter(
-                None, (did_you_mean(spelling, spare) for name in missing for spelling in (name, *columns[name].aliases))
-            ),
-            "",
-        )
-        hint = hint.replace("Did you mean", "The nearest header is").replace("'?", "'.")
-        hint = hint or (f" Its other headers are {listed(spare)}." if spare else "")
-        raise InputError(f"{origin} has no column {listed(missing)}.{hint}")
+    if not (missing := [name for name in needed if name not in matched]):
+        return
+    spare = {_without_unit(header): header for header in headers if header not in matched.values()}
+    others, hints = f" Its other headers are {listed(spare.values())}." if spare else "", ""
+    for name in missing[:_MOST_HINTS]:
+        spellings = map(_without_unit, (name, *columns[name].aliases))
+        if near := [key for spelling in spellings for key in get_close_matches(spelling, spare, n=1)]:
+            hints += f" The nearest header{f' to {name}' * (len(missing) > 1)} is '{spare.pop(near[0])}'."
+    raise InputError(f"{origin} has no column {listed(missing)}.{hints or others}{cure}")
 
 
 def _brackets_hold_units(name: str, column: Column, header: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 import pyarrow as pa
@@ -34,6 +35,13 @@ class Files:
     data: Path
     options: FileOptions = field(default_factory=FileOptions)
     others: Mapping[str, Path] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Path, options: FileOptions | None, joined: str) -> Self:
+        role, _, other = (part.strip() for part in joined.partition("="))
+        if joined and not (role and other):
+            raise InputError(f"Give the other file as ROLE=FILE, such as boreholes=wells.xlsx, not '{joined}'.")
+        return cls(data, options or FileOptions(), {role: Path(other).expanduser()} if joined else {})
 
     @property
     def paths(self) -> list[Path]:

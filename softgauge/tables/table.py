@@ -22,6 +22,7 @@ class Reading:
     rows_read: int
     findings: pd.DataFrame
     rejected: pd.DataFrame
+    remarks: list[str]
     is_simulated: bool
 
     @property
@@ -39,11 +40,15 @@ class Reading:
         rejected = pd.concat([self.rejected, cells.assign(**{"rejected because": f"{column}: {problem}"})])
         return replace(self, findings=findings.sort_values("row", kind="stable"), rejected=rejected)
 
+    @property
+    def summary(self) -> str:
+        counts = f"{self.rows_read:,} rows read, {self.rows_kept:,} kept, {len(self.rejected):,} rejected"
+        return " ".join([f"{self.path.name}: {counts}.", *self.remarks])
+
     def sentences(self) -> list[str]:
         options = self.layout.model_dump(exclude_none=True).items()
         how = ", ".join(f"{key.replace('_', ' ')} {value!r}" for key, value in options)
-        counts = f"{self.rows_read:,} rows read, {self.rows_kept:,} kept, {len(self.rejected):,} rejected"
-        return [f"{self.path.name}: {counts}.", *([f"Read with {how}."] if how else [])]
+        return [self.summary, *([f"Read with {how}."] if how else [])]
 
     def tally(self) -> pd.DataFrame:
         """The findings counted by kind, the most frequent first. Each word in a number column is a kind."""

@@ -6,16 +6,16 @@ from pathlib import Path
 import pandas as pd
 from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
 
-from softgauge.schemas.columns import Column
-from softgauge.schemas.errors import InputError
+from softgauge.schemas.errors import InputError, listed
+from softgauge.schemas.loading import BUILT_IN
 from softgauge.schemas.recipe import Recipe
 from softgauge.schemas.table import table_schema
 from softgauge.tables.conversion import Unread, as_text, convert
 from softgauge.tables.dates import counts_steps
 from softgauge.tables.header import means_no_value
-from softgauge.tables.inference import infer_column, is_counter
 from softgauge.tables.matching import match_headers, refuse_missing
 from softgauge.tables.source import Source
+from softgauge.tables.spare import further_inputs, stand_ins
 from softgauge.tables.table import Reading, Table, finding
 
 _BLANK = "blank"
@@ -23,15 +23,24 @@ _BLANK = "blank"
 
 def validate(source: Source, recipe: Recipe) -> Table:
     headers = match_headers(source.headers, recipe.columns | recipe.targets, source.units)
-    needed = [name for name, column in recipe.declared.items() if not column.optional]
-    refuse_missing(needed, recipe.declared, headers, source.headers, source.path.name)
+    _refuse_missing(source, recipe, headers, but=recipe.named("time"))
     numbers = [name for name, column in recipe.declared.items() if column.type == "number" and name in headers]
     cells = source.cells([headers[name] for name in numbers])
-    others = _other_inputs(source, cells, headers) if recipe.other_columns == "input" else {}
-    headers |= {name: name for name in others}
+    is_simulated = "origin" in cells and str(cells["origin"].iloc[0]).strip() == "simulated"
+    spare = cells.drop(columns=[*headers.values(), *["origin"] * is_simulated])
+    taken = stand_ins(recipe, recipe.columns.keys() - headers.keys(), spare)
+    others = further_inputs(source, spare) if recipe.other_columns == "input" else {}
+    headers |= taken | {name: name for name in others}
+    _refuse_missing(source, recipe, headers)
     columns = {name: column for name, column in (recipe.columns | others).items() if name in headers}
+    columns |= {name: columns[name].also_called(header) for name, header in taken.items()}
     if (time := recipe.named("time")) in columns and counts_steps(cells[headers[time]]):
         columns[time] = columns[time].model_copy(update={"type": "number"})
+    remarks = [f"'{header}' is taken as '{name}'." for name, header in taken.items()]
+    if unused := [header for header in spare if header not in headers.values()]:
+        remarks.append(f"Not used: {listed(unused)}.")
+    if recipe.split.kind == "time" and time not in columns:
+        remarks.append("With no time column, the rows are taken to run from the oldest to the newest.")
     recipe = recipe.with_columns(columns)
 
     converted = convert({n: cells[headers[n]] for n in recipe.declared}, recipe.declared, source.layout)
@@ -43,8 +52,7 @@ def validate(source: Source, recipe: Recipe) -> Table:
     rejected = pd.concat([reasons.rename("rejected because"), cells.loc[reasons.index]], axis=1)
     layout = source.layout.model_copy(update={"date_order": converted.date_order})
     rejected = rejected.rename_axis("row in file").reset_index(allow_duplicates=True)
-    is_simulated = "origin" in cells and str(cells["origin"].iloc[0]).strip() == "simulated"
-    reading = Reading(source.path, layout, headers, len(cells), findings, rejected, is_simulated)
+    reading = Reading(source.path, layout, headers, len(cells), findings, rejected, remarks, is_simulated)
     return Table(recipe, frame.drop(reasons.index) if len(reasons) else frame, [reading])
 
 
@@ -68,14 +76,15 @@ def refuse_mostly_bad(reading: Reading, recipe: Recipe, saved: Path) -> None:
     )
 
 
-def _other_inputs(source: Source, cells: pd.DataFrame, headers: Mapping[str, str]) -> dict[str, Column]:
-    spare = [header for header in source.headers if header not in headers.values()]
-    columns = {header: infer_column(cells[header], source.units.get(header)) for header in spare}
-    return {
-        header: column
-        for header, column in columns.items()
-        if column.type == "number" and cells[header].notna().any() and not is_counter(cells[header])
-    }
+def _refuse_missing(source: Source, recipe: Recipe, headers: Mapping[str, str], but: str | None = None) -> None:
+    needed = [name for name, column in recipe.declared.items() if not column.optional and name != but]
+    copy = f" (`softgauge recipe {recipe.name} -o FILE` gives a copy)" if recipe.name in BUILT_IN else ""
+    cure = f" Rename a header, or add an alias or drop the column in the recipe{copy}."
+    if join := recipe.join:
+        for role, names in {join.inputs: recipe.inputs, join.targets: list(recipe.targets)}.items():
+            if set(names) & set(needed) and not headers.keys() & names:
+                cure += f" For columns in another file, add --with {role}=FILE."
+    refuse_missing(needed, recipe.declared, headers, source.headers, source.path.name, cure)
 
 
 def _refuse_columns_of_words(unread: list[Unread], frame: pd.DataFrame, recipe: Recipe, path: Path) -> None:

@@ -10,7 +10,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from softgauge.schemas.errors import InputError, did_you_mean
+from softgauge.schemas.errors import InputError, did_you_mean, listed
 from softgauge.tracking.runs import Run
 from softgauge.tracking.store import client
 from softgauge.workspace import tracking_uri
@@ -40,7 +40,8 @@ def find_version(name: str, version: int | None = None) -> ModelVersion:
     if found := champion(name) if version is None else _numbered(name, version):
         return found
     if name not in (names := model_names()):
-        raise InputError(f"There is no model '{name}'.{did_you_mean(name, names) or ' Train it first.'}")
+        hint = did_you_mean(name, names) or f" Train it first{f', or name one of {listed(names)}' if names else ''}."
+        raise InputError(f"There is no model '{name}'.{hint}")
     raise InputError(f"'{name}' has no {f'version {version}' if version else CHAMPION}. See `softgauge models`.")
 
 
