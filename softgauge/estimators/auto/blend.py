@@ -63,7 +63,7 @@ class Weighing:
 
 
 class AutoRegressor(RegressorMixin, BaseEstimator):
-    """Blends Gaussian processes, extra trees and small networks by their out-of-fold errors.
+    """Blends Gaussian processes, extra trees, small networks and a line by their out-of-fold errors.
 
     It needs no tuning, scaling or imputing. `cv` is a number of folds or any scikit-learn splitter. A number
     gives forward folds if the rows are `ordered` in time, whole groups if `fit` gets groups, and else random

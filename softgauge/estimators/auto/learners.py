@@ -82,6 +82,8 @@ LEARNERS = {
     "line and trees": Learner("plain", partial(Trees, True)),
     "networks": Learner("plain", lambda seed, _: Networks(seed)),
     "warped networks": Learner("warped", lambda seed, _: Networks(seed)),
+    # Mostly covered by the others, but on a few groups of like rows it is the only one that cannot learn them by heart.
+    "line": Learner("plain", lambda *_: Line(), usual_weight=0),
     # It adds nothing on small tables. On large ones it is the only strong learner that sees every row.
     "boosting": Learner("plain", _boosting, _BOOSTING_FROM),
 }
