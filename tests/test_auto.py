@@ -110,3 +110,10 @@ def test_the_blend_is_stored_whole_and_one_row_equals_a_batch(tmp_path):
 def test_the_naive_rule_beats_the_blend_on_noise():
     frame = plant(60, noise=1000)
     assert evaluate(frame, recipe_for(frame, candidates=QUICK | {"auto": {"model": "auto"}})).choice.winner == "naive"
+
+
+def test_a_pile_of_rows_is_a_limit_but_a_groups_shared_value_is_none():
+    level = np.repeat(np.arange(10.0), 12)
+    x = level[:, None] + np.random.default_rng(0).normal(0, 0.2, (120, 3))
+    assert AutoRegressor().fit(x, level, groups=level).predict([[11, 11, 11]])[0] > 9.5
+    assert AutoRegressor().fit(x, level.clip(max=6), groups=level).predict([[11, 11, 11]])[0] <= 6 + 1e-9

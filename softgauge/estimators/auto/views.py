@@ -15,6 +15,7 @@ _SHIFTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3, 6)
 _SKEWED = 0.5
 _REACH = 0.25
 _AT_LIMIT = 0.02
+_FEW_LEVELS = 5
 
 
 class InputViews:
@@ -54,10 +55,11 @@ class TargetViews:
             self.shift = min(_SHIFTS, key=lambda shift: abs(_skew(np.log(plain - self.low + shift))))
             logged = np.log(plain - self.low + self.shift)
             self.log_mean, self.log_spread = logged.mean(), logged.std()
-        # A value that many rows end at, such as 0 or 100 %, is a limit. Other ends may be passed, within reason.
-        reach = [
-            (self.high - self.low) * ((plain == end).sum() < 3 + _AT_LIMIT * len(y)) for end in (self.low, self.high)
-        ]
+        # A value that rows pile up at, such as 0 or 100 %, is a limit. Other ends may be passed, within reason.
+        # Where all values repeat, as a borehole's does over its traces, an end must repeat more than the others.
+        counts = np.unique(y, return_counts=True)[1]
+        pile = max(3 + _AT_LIMIT * len(y), 2 * np.median(counts) * (len(counts) > _FEW_LEVELS))
+        reach = (self.high - self.low) * (counts[[0, -1]] < pile)
         self.limits = (self.low - reach[0], self.high + reach[1])
 
     def forward(self, y: np.ndarray, view: View) -> np.ndarray:
