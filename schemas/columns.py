@@ -9,7 +9,7 @@ from softgauge.schemas.errors import did_you_mean
 
 Role = Literal["input", "id", "time", "group", "series", "x", "y", "lead_time", "stock", "fleet", "ignore"]
 ColumnType = Literal["number", "text", "date"]
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 LABEL_ROLES = ("id", "time", "group", "series", "x", "y")

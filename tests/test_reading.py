@@ -83,6 +83,11 @@ def test_workbooks_and_parquet_whatever_their_names(tmp_path):
         "# 1: a\n# 2: b\n# - -\n1250.5 2\n-3 4.5\n",
         "a,b\n1250.5 mm,2\n-3 mm,4.5\n",
         "a,b\n1250.5,2,\n-3,4.5,\n",
+        "a b\n1250,5 2\n-3 4,5\n",
+        "a b\nm us/ft\n1250.5 2\n-3 4.5\n",
+        "a;b\n1250,5;2\n-3;4,5\nSumme;6,5\nMax;4,5\n" + ";\n" * 9,
+        "a,b\n1250.5,2\n小计,2\n-3,4.5\n合 计,6.5\n",
+        "# Petrel points\nVERSION 1\nBEGIN HEADER\na\nFLOAT,b\nEND HEADER\n1250.5 2\n-3 4.5\n",
     ],
 )
 def test_layouts_and_spellings_of_numbers(tmp_path, content):
@@ -120,11 +125,13 @@ def test_titles_merged_headers_units_and_sheets(tmp_path):
         ("a;b\n1.234;5\n2.500;6\n", "'1.234' may hold a decimal mark or a thousands separator"),
         ('a,b\n"1,234",5\n7,6\n', "'1,234' may hold"),
         ("t,b\n01/02/2021,5\n03/02/2021,6\n", "Day and month cannot be told apart"),
+        ("t,b\n21/05/13,5\n21/05/14,6\n21/06/01,7\n", "The year may come first or last"),
+        ("t,b\nMay 1,5\nMay 13,6\n", "have no year"),
         ("a,b\n1,2\n3,4\n1,250,6\n", "Row 4 of table.csv has 3 cells"),
         ("a b c\n1 2 3\n4 5\n7 8 9\n", "Row 3 of table.csv has 2 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n7,8\n', "quote"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
@@ -134,6 +141,31 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, messag
 def test_what_is_ambiguous_can_be_stated(tmp_path):
     frame = read(tmp_path, "t;a\n01/02/2021;1.234\n", decimal=",", date_order="month-first")
     assert frame.iloc[0].tolist() == [pd.Timestamp("2021-01-02"), 1234]
+    assert read(tmp_path, "t,a\n21/05/13,1\n", date_order="year-first")["t"][0] == pd.Timestamp("2021-05-13")
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["101A", "102A"],
+        ["21E001", "22E310"],
+        ["#1", "# 2"],
+        ["Marker1", "Separator 1"],
+        ["15/9-19", "16/2-11"],
+        ["2021-12", "2021-13"],
+        ["A", "B"],
+        ["Total", "Max", "Max"],
+    ],
+)
+def test_ids_that_resemble_something_else_stay(tmp_path, ids):
+    frame = read(tmp_path, "id,x\n" + "".join(f"{name},{at + 1}\n" for at, name in enumerate(ids)))
+    assert list(frame["id"]) == ids
+
+
+def test_a_historians_descriptions_are_no_data_but_a_row_of_its_states_is(tmp_path):
+    rows = ",Reactor temperature,Feed flow\n,degC,t/h\n13-May-21 07:00,Pt Created,Bad\n" + "13-May-21 08:00,1,2\n" * 2
+    frame = read(tmp_path, f"Time,TI101.PV,FI102.PV\n{rows}")
+    np.testing.assert_array_equal(frame["TI101.PV"], [np.nan, 1, 1])
 
 
 @pytest.mark.parametrize(
@@ -153,6 +185,15 @@ def test_what_is_ambiguous_can_be_stated(tmp_path):
         ("2021-05-13T08:00:00+08:00", "2021-05-13 08:00"),
         ("44329.5", "2021-05-13 12:00"),
         ("20210513", "2021-05-13"),
+        ("2021-05-13 08:00-09:00", "2021-05-13 08:00"),
+        ("2021-05-13 24:00", "2021-05-14"),
+        ("2021年5月1日8时", "2021-05-01 08:00"),
+        ("2021年5月1日星期六", "2021-05-01"),
+        ("13.05.2021 08:00:00:125", "2021-05-13 08:00:00.125"),
+        ("13-MAY-21 08.30.00.000000 PM", "2021-05-13 20:30"),
+        ("2021-03-28 01:00:00 CET", "2021-03-28 01:00"),
+        ("13. Okt 21", "2021-10-13"),
+        ("Mrz 21", "2021-03-01"),
     ],
 )
 def test_dates(spelled, meant):

@@ -43,8 +43,8 @@ class Reading:
     "The character between cells."
     decimal: Literal[".", ","] | None = None
     "The decimal mark."
-    date_order: Literal["day-first", "month-first"] | None = None
-    "How to read 01/02/2021."
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
+    "How to read 01/02/21."
 
     def options(self) -> "FileOptions":
         from pydantic import ValidationError

@@ -12,7 +12,7 @@ from softgauge.tables.dates import parse_dates
 from softgauge.tables.numbers import parse_numbers
 
 # What historians and well logs write in place of a value. So is anything from 1e29 up.
-_MARKERS = (-999.25, -999.0, -9999.0, -99999.0)
+_MARKERS = (-999, -999.25, -999.9, -999.99, -9999, -9999.25, -9999.9, -9999.99, -99999, -999999)
 _HUGE = 1e29
 
 

@@ -10,27 +10,42 @@ import pandas as pd
 from softgauge.schemas.columns import DateOrder
 from softgauge.schemas.errors import InputError
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?|mrz|mär|mai|okt|dez)\.?"
+)
 _YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})\b"
 _LOOKS_LIKE_A_DATE = re.compile(
-    rf"(?:1[89]|2[01])\d\d\s*(?:[-/年]\s*\d{{1,2}}(?!\d)|\.\d{{1,2}}\.\d).*|{_YEAR_LAST}.*"
-    rf"|\d{{1,2}}/(?:19|20)\d\d|(?:[a-z]+,? )?(?:\d{{1,4}}(?:st|nd|rd|th)?[-/ ]?)?{_MONTH}[-/ ']?\d{{1,4}}\b.*",
+    r"(?:1[89]|2[01])\d\d\s*(?:[-/年]\s*(?:0?[1-9]|1[0-2])(?!\d)|\.\d{1,2}\.\d).*"
+    r"|\d{1,2}(?:-\d{1,2}-|/\d{1,2}/|\.\d{1,2}\.)(?:\d{4}|\d{2})\b.*|\d{1,2}/(?:19|20)\d\d"
+    rf"|(?:[a-z]+,? )?(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ']?\d{{1,4}}\b.*",
     re.IGNORECASE,
 )
+_SPAN = r"( \d{1,2}:\d\d) ?[-~–] ?\d{1,2}:\d\d$"  # 08:00-09:00 is a shift or an hour's mean, not an offset from UTC
+_MIDNIGHT = r"[ T]24:00"
 _TOWARDS_ISO = {
+    r"\(?(?:星期|周)[一二三四五六日天]\)?| [A-Z]{1,3}[ESD]T$": "",
     r"\s*[年月]\s*(\d)": r"-\1",
     r"\s*[月日号秒]\s*": " ",
+    r"时$": ":00",
     r"[时分]": ":",
     r":$": "",
     r"(上午|下午)\s*([\d:]+)": r"\2 \1",
     "上午": "AM",
     "下午": "PM",
+    r"(\d) (\d{1,2})\.(\d\d)\.(\d\d)": r"\1 \2:\3:\4",
+    r"(:\d\d:\d\d)[:,](\d+)": r"\1.\2",
+    r"(?i)mrz|mär": "Mar",
+    r"(?i)mai": "May",
+    r"(?i)okt": "Oct",
+    r"(?i)dez": "Dec",
     r"^(\d{4})[/.](\d{1,2})[/.](\d{1,2})": r"\1-\2-\3",
     r"^(\d{4})[-/.]?(\d{2})\s*$": r"\1-\2-01",
     r"^(\d{4})[-/.](\d)\s*$": r"\1-\2-01",
     r"^(\d{1,2})[-/.](\d{4})$": r"\2-\1-01",
     rf"(?i)^({_MONTH})[-/ ']?(\d{{2}}|\d{{4}})$": r"1 \1 \2",
 }
+_AS_ISO = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2", "year-first": r"\1-\2-\3"}
 _EXCEL_DAYS = (25_569, 73_051)  # 1970 to 2100
 
 
@@ -48,25 +63,28 @@ def counts_steps(cells: pd.Series) -> bool:
 def parse_dates(cells: Any, order: DateOrder | None = None) -> tuple[np.ndarray, DateOrder | None]:
     """The cells as times (NaT where they spell none), and the order of day and month where it mattered."""
     codes, distinct = pd.factorize(pd.Series(cells).astype("str"), use_na_sentinel=False)
-    text = pd.Series(distinct, dtype="str").str.strip().str.removesuffix(".0")
+    text = pd.Series(distinct, dtype="str").str.strip().str.removesuffix(".0").str.replace(_SPAN, r"\1", regex=True)
+    ends_day = text.str.count(_MIDNIGHT).fillna(0)
+    text = text.str.replace(_MIDNIGHT, " 00:00", regex=True)
     is_iso = text.str.match(r"\d{4}-\d\d-\d\d")
     times = _parse(text.where(is_iso), "ISO8601")
     if len(rest := text[times.isna()].dropna()):
         times[rest.index], order = _parse_spelled(rest.str.normalize("NFKC"), order)
-    return times.to_numpy()[codes], order
+    return (times + pd.to_timedelta(ends_day, "D")).dt.as_unit("us").to_numpy()[codes], order
 
 
 def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series, DateOrder | None]:
     days = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     days = days.where(days.between(*_EXCEL_DAYS))
     from_excel = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+    if (lacks_year := text.str.fullmatch(rf"{_MONTH}[- ]\d", case=False)).any():
+        raise InputError(f"Dates such as '{text[lacks_year].iloc[0]}' have no year. Save them with one.")
     for pattern, replacement in _TOWARDS_ISO.items():
         text = text.str.replace(pattern, replacement, regex=True)
     is_year_last = text.str.match(_YEAR_LAST)
     if is_year_last.any():
         order = order or _find_order(text[is_year_last])
-        day, month = (r"\1", r"\2") if order == "day-first" else (r"\2", r"\1")
-        text = text.str.replace(_YEAR_LAST, rf"\3-{month}-{day}", regex=True)
+        text = text.str.replace(_YEAR_LAST, _AS_ISO[order], regex=True)
         text = text.str.replace(r"^([0-6]\d)-(\d+-)", r"20\1-\2", regex=True)
         text = text.str.replace(r"^([7-9]\d)-(\d+-)", r"19\1-\2", regex=True)
     is_date = text.map(looks_like_date) | text.str.fullmatch(r"(?:19|20)\d{6}(?:[ T]?\d{4,6})?")
@@ -78,6 +96,12 @@ def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series,
 
 def _find_order(text: pd.Series) -> DateOrder:
     parts = text.str.extract(_YEAR_LAST).astype(int)
+    spread = parts.max() - parts.min()
+    if spread[0] < spread[2] and parts[1].max() <= 12 and parts[2].between(1, 31).all():
+        raise InputError(
+            f"The year may come first or last in dates such as '{text.iloc[0]}'. Give --date-order year-first, "
+            "day-first or month-first, or set `date_order` under [file] in the recipe."
+        )
     day_leads, month_leads = (parts[0] > 12).any(), (parts[1] > 12).any()
     if day_leads == month_leads and (parts[0] != parts[1]).any():
         raise InputError(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -12,8 +13,9 @@ from softgauge.tables.numbers import is_number, split_suffix
 from softgauge.tables.units import is_unit
 
 _NO_VALUE = re.compile(
-    r"[\W_]*|#\w[\w/]*[!?]?|n/?a|n\.[ad]\.?|nd|nan|null|none|bad(?: input)?|i/o timeout|no data|missing|error"
-    r"|shutdown|comm fail|scan off|calc failed|[<>]\s*[\d.,]+|无|缺失?",
+    r"[\W_]*|#[^\W\d][\w/]*[!?]?|n/?a|n\.[adn]\.?|nd|bdl|nan|null|none|bad(?: input)?|i/o timeout|no data|missing|error"
+    r"|shutdown|comm fail|scan off|calc failed|pt created|intf shut|not connect(?:ed)?|(?:over|under) range"
+    r"|[<>]\s*(?:[\d.,]+|lo[dq]|dl)|无|缺失?|未检出",
     re.IGNORECASE,
 )
 
@@ -33,28 +35,40 @@ def means_no_value(text: str) -> bool:
 
 def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated: int | None) -> Header:
     """`is_wanted` knows the recipe's names; `stated` is the recipe's `header_row`."""
+    if (lines := [" ".join(row).strip() for row in head]).count("END HEADER") == lines.count("BEGIN HEADER") == 1:
+        names = lines[lines.index("BEGIN HEADER") + 1 : (end := lines.index("END HEADER"))]  # Petrel's, one a line
+        return Header([name.rpartition(",")[2] for name in names], [""] * len(names), 0, end + 1)
     widths = Counter(len(row) for row in head if _filled(row) > 1 and not row[0].startswith("#"))
     [(width, _)] = widths.most_common(1) or [(1, 0)]
     rows = [_without_remark_sign([" ".join(cell.split()) for cell in row], width) for row in head]
-    at = _header_position(rows, is_wanted) if stated is None else stated - 1
+    texts = _text_columns(rows)
+    at = _header_position(rows, texts, is_wanted) if stated is None else stated - 1
     if not 0 <= at < len(rows):
         return _without_header(head, rows, width)
     if at and _continues(rows[at - 1], rows[at]) and _needs_upper_row(rows[at - 1], rows[at]):
         at -= 1
         names, below = _merged(rows[at], rows[at + 1], is_wanted), at + 2
-    elif at + 1 < len(rows) and _is_merged(rows[at], rows[at + 1]) and not _is_units(rows[at + 1]):
+    elif at + 1 < len(rows) and _is_merged(rows[at], rows[at + 1]) and not _is_units(rows[at + 1], texts):
         names, below = _merged(rows[at], rows[at + 1], is_wanted), at + 2
     else:
         names, below = rows[at], at + 1
     units = [""] * len(names)
-    while below < len(rows) and (_is_rule(rows[below]) or _is_units(rows[below])):
-        if not _is_rule(rows[below]):
-            units = [cell.strip("()[]（）-—") for cell in rows[below]] + units
+    for row in rows[below:]:
+        if _is_units(row, texts):
+            units = [cell.strip("()[]（）-—") for cell in row] + units
+        elif not (_is_rule(row) or _is_description(row, texts)):
+            break
         below += 1
     return Header(names, units[: len(names)], at + 1, below)
 
 
-def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) -> int:
+def _text_columns(rows: list[list[str]]) -> set[int]:
+    """The positions where the rows of data hold words, and not numbers or dates."""
+    columns = zip_longest(*(row for row in rows if any(map(_is_value, row))), fillvalue="")
+    return {at for at, cells in enumerate(columns) if sum(map(_is_word, cells)) > sum(map(_is_value, cells))}
+
+
+def _header_position(rows: list[list[str]], texts: set[int], is_wanted: Callable[[str], bool]) -> int:
     """The row with the most names, up to the first row of data. -1 if the data has no header."""
     widest = max(map(_filled, rows))
     wanted = [sum(is_wanted(cell) for cell in row if _is_word(cell)) for row in rows[:50]]
@@ -63,12 +77,6 @@ def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) ->
     is_data = [_filled(row) > widest / 2 and sum(map(_is_value, row)) > widest / 2 for row in rows]
     has_value = [_filled(row) > widest / 2 and any(map(_is_value, row)) for row in rows]
     first_data = next((kind.index(True) for kind in (is_data, has_value) if any(kind)), 0)
-    text_columns = {
-        position
-        for position in range(max(map(len, rows)))
-        if (below := [row[position] for row in rows[first_data + 1 :] if position < len(row)])
-        and sum(map(_is_word, below)) > sum(map(_is_value, below))
-    }
 
     def names_in(at: int) -> int:
         row = rows[at]
@@ -77,9 +85,10 @@ def _header_position(rows: list[list[str]], is_wanted: Callable[[str], bool]) ->
         if months > max(2, widest / 2):
             return months
         is_listing = bool(row) and bool(re.match(r"\d+\s*:", row[0]))
-        if is_listing or _filled(row) <= widest / 2 or (has_value[at] and words.keys() <= text_columns):
+        if is_listing or _filled(row) <= widest / 2 or (has_value[at] and words.keys() <= texts):
             return 0
-        return len(set(words.values())) * (1 if at and _is_units(row) and _filled(rows[at - 1]) >= _filled(row) else 2)
+        is_second = at and _is_units(row, texts) and _filled(rows[at - 1]) >= _filled(row)
+        return len(set(words.values())) * (1 if is_second else 2)
 
     best = max(reversed(range(first_data + 1)), key=names_in)  # a title can be as wide as a narrow table
     return best if names_in(best) else -1
@@ -149,7 +158,17 @@ def _is_rule(row: list[str]) -> bool:
     return not re.search(r"[^-=_\s]", "".join(row))
 
 
-def _is_units(row: list[str]) -> bool:
-    words = [cell for cell in row if _is_word(cell) or cell == "%"]
-    units = sum(is_unit(cell) or cell[0] in "([（" for cell in words)
-    return not any(is_number(cell) and cell != "1" for cell in row) and units >= max(1, len(words) / 3)
+def _is_description(row: list[str], texts: set[int]) -> bool:
+    """Historians describe each tag in a row of its own, which has no time."""
+    return not row[0] and not any(map(_is_value, row)) and any(_words_over_numbers(row, texts))
+
+
+def _is_units(row: list[str], texts: set[int]) -> bool:
+    words = _words_over_numbers(row, texts)
+    units = sum(is_unit(cell) or bool(re.match(r"[(\[（]|\w{1,3}/\w{1,3}$", cell)) for cell in words)
+    has_value = any(looks_like_date(cell) or (is_number(cell) and cell != "1") for cell in row)
+    return not has_value and units >= max(1, len(words) / 3)
+
+
+def _words_over_numbers(row: list[str], texts: set[int]) -> list[str]:
+    return [cell for at, cell in enumerate(row) if at not in texts and (_is_word(cell) or cell == "%")]

@@ -16,8 +16,9 @@ from softgauge.tables.source import open_table
 from softgauge.tables.units import is_unit, split_unit
 
 _SAMPLE_ROWS = 500
-# Leading zeros, or more digits than a float keeps, make an id.
-_CODE = re.compile(r"0\d+|\d{16,}")
+# Leading zeros, more digits than a float keeps, or an E as in 21E001 make an id.
+_CODE = re.compile(r"0\d+|\d{16,}|\d+E\d{3,}")
+_LETTERED = re.compile(r"\d+[A-Z]")  # 101A is a pump, not amperes
 
 
 def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
@@ -43,6 +44,8 @@ def infer_column(cells: pd.Series, unit: str | None) -> Column:
     sample = [tidy(text) for text in as_text(filled.iloc[spread]) if text and not means_no_value(text)]
     if sample and sum(map(looks_like_date, sample)) >= 0.9 * len(sample):
         return Column(role="time")
+    if any(map(_CODE.fullmatch, sample)) or (sample and all(map(_LETTERED.fullmatch, sample))):
+        return Column(type="text", unit=unit)
     suffixes = {split_suffix(text)[1] for text in sample} - {""}
     if len(suffixes) == 1 and is_unit(*suffixes) and not any(map(is_number, sample)):
         unit, sample = suffixes.pop(), [split_suffix(text)[0] for text in sample]
@@ -50,7 +53,7 @@ def infer_column(cells: pd.Series, unit: str | None) -> Column:
     # Words are gaps in a number column. Many cells like '316L' or '06-4' make it a column of codes.
     codes = sum(bool(re.search(r"\d", text)) for text in others)
     is_text = len(others) >= len(sample) / 2 > 0 or codes > 0.05 * len(sample)
-    return Column(type="text" if is_text or any(map(_CODE.fullmatch, sample)) else "number", unit=unit)
+    return Column(type="text" if is_text else "number", unit=unit)
 
 
 def is_counter(cells: pd.Series) -> bool:

@@ -15,6 +15,7 @@ import pyarrow.parquet
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
+from softgauge.tables.body import data_rows
 from softgauge.tables.grid import HEAD_ROWS, Grid, batch_rows
 from softgauge.tables.header import Header, find_header
 from softgauge.tables.limits import refuse_large_table, refuse_past
@@ -23,7 +24,6 @@ from softgauge.tables.numbers import find_decimal, number_text, plain_numbers
 from softgauge.tables.text import text_grid
 from softgauge.tables.workbook import workbook_grids
 
-_SUMMARY_ROW = r"\s*(?:(?:grand )?totals?|sum|average|avg|mean|合计|总计|平均值?)\s*[:：]?\s*"
 _SAMPLE_CELLS = 50_000
 _LARGE_BYTES = 10_000_000
 
@@ -164,21 +164,12 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
 
 
 def _numbered(path: Path, chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:
-    """Name the columns and number the rows. Leave out empty rows, rules, remarks and totals."""
+    """The rows of data, with the columns named and the rows numbered."""
     for chunk in chunks:
         chunk.columns, chunk.index = headers, pd.RangeIndex(first_row, first_row + len(chunk))
         first_row += len(chunk)
         refuse_large_table(path, first_row - HEAD_ROWS, len(headers))
-        lead = chunk.iloc[:, 0]
-        doubtful = lead.isna()
-        if lead.dtype == "str":
-            doubtful |= lead.str.fullmatch(rf"[\s\x1a`=*_-]*|#.*|{_SUMMARY_ROW}", case=False)
-        if doubtful.any():
-            text = chunk[doubtful].astype("str").fillna("").apply(lambda cells: cells.str.strip(" \t\x1a"))
-            is_alone = (text.iloc[:, 1:] == "").all(axis=1)
-            is_total = text.iloc[:, 0].str.fullmatch(_SUMMARY_ROW, case=False) & (text.index >= first_row - 5)
-            chunk = chunk.drop(text.index[is_alone | is_total | text.iloc[:, 0].str.startswith("# ")])
-        if len(chunk):
+        if len(chunk := data_rows(chunk)):
             yield chunk
 
 

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -24,6 +25,7 @@ from softgauge.tables.limits import LIMITS, refuse_large_table, refuse_past
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The first wins a tie: a file with semicolons and decimal commas splits evenly on both.
 _SEPARATORS = "\t;|, "
+_BEFORE_UNIT = re.compile(r"(?<=[^\W\d]) (?=[(\[]\D)")  # as in 'X (m)', which is one cell
 _SAMPLE_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 22
 
@@ -66,7 +68,7 @@ def _open(path: Path, encoding: str) -> io.TextIOWrapper:
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (_BEFORE_UNIT.sub("", line.replace("\t", " ").strip()) for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -77,11 +79,13 @@ def _head(sample: str, separator: str) -> list[list[str]]:
 def _evenness(sample: str, separator: str) -> float:
     """How many of the first rows a separator cuts into the same number of cells."""
     try:
-        widths = Counter(len(row) for row in _head(sample, separator) if len(row) > 1)
+        rows = [row for row in _head(sample, separator) if len(row) > 1]
     except csv.Error:
         return 0
-    # Dates and titles hold spaces and commas by chance, so those need a clear lead.
-    return max(widths.values(), default=0) * {" ": 0.4, ",": 0.8}.get(separator, 1)
+    # Dates and titles hold spaces and commas by chance, so those need a clear lead, or to leave bare numbers.
+    is_bare = bool(rows) and all(re.fullmatch(r"-?\d+([.,]\d+)?", cell) for cell in rows[-1])
+    weight = {" ": 0.9 if is_bare else 0.4, ",": 0.8}.get(separator, 1)
+    return weight * max(Counter(map(len, rows)).values(), default=0)
 
 
 def _count_lines(path: Path) -> int:
