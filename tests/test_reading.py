@@ -126,12 +126,13 @@ def test_titles_merged_headers_units_and_sheets(tmp_path):
         ('a,b\n"1,234",5\n7,6\n', "'1,234' may hold"),
         ("t,b\n01/02/2021,5\n03/02/2021,6\n", "Day and month cannot be told apart"),
         ("t,b\n21/05/13,5\n21/05/14,6\n21/06/01,7\n", "The year may come first or last"),
+        ("t,b\n20/11/01,5\n20/12/01,6\n21/01/01,7\n", "The year may come first or last"),
         ("t,b\nMay 1,5\nMay 13,6\n", "have no year"),
         ("a,b\n1,2\n3,4\n1,250,6\n", "Row 4 of table.csv has 3 cells"),
         ("a b c\n1 2 3\n4 5\n7 8 9\n", "Row 3 of table.csv has 2 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n7,8\n', "quote"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

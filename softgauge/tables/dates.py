@@ -96,8 +96,8 @@ def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series,
 
 def _find_order(text: pd.Series) -> DateOrder:
     parts = text.str.extract(_YEAR_LAST).astype(int)
-    spread = parts.max() - parts.min()
-    if spread[0] < spread[2] and parts[1].max() <= 12 and parts[2].between(1, 31).all():
+    first, *others = parts.nunique()  # a year changes more rarely than a month or a day
+    if first < max(others) and parts[1].max() <= 12 and parts[2].between(1, 31).all():
         raise InputError(
             f"The year may come first or last in dates such as '{text.iloc[0]}'. Give --date-order year-first, "
             "day-first or month-first, or set `date_order` under [file] in the recipe."

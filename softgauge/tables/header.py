@@ -9,15 +9,8 @@ from itertools import zip_longest
 import pandas as pd
 
 from softgauge.tables.dates import looks_like_date
-from softgauge.tables.numbers import is_number, split_suffix
+from softgauge.tables.numbers import is_number, means_no_value, split_suffix
 from softgauge.tables.units import is_unit
-
-_NO_VALUE = re.compile(
-    r"[\W_]*|#[^\W\d][\w/]*[!?]?|n/?a|n\.[adn]\.?|nd|bdl|nan|null|none|bad(?: input)?|i/o timeout|no data|missing|error"
-    r"|shutdown|comm fail|scan off|calc failed|pt created|intf shut|not connect(?:ed)?|(?:over|under) range"
-    r"|[<>]\s*(?:[\d.,]+|lo[dq]|dl)|无|缺失?|未检出",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -26,11 +19,6 @@ class Header:
     units: list[str]
     row: int  # counted from 1; 0 where the table has no header
     rows_above_data: int
-
-
-def means_no_value(text: str) -> bool:
-    """Whether a cell is what historians and spreadsheets write in place of a value."""
-    return bool(_NO_VALUE.fullmatch(text.strip()))
 
 
 def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated: int | None) -> Header:

@@ -10,8 +10,7 @@ import pandas as pd
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.tables.conversion import as_text, convert
 from softgauge.tables.dates import looks_like_date
-from softgauge.tables.header import means_no_value
-from softgauge.tables.numbers import is_number, split_suffix, tidy
+from softgauge.tables.numbers import is_number, means_no_value, split_suffix, tidy
 from softgauge.tables.source import open_table
 from softgauge.tables.units import is_unit, split_unit
 

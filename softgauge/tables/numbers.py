@@ -20,6 +20,12 @@ _SPELLED = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     for mark, group in {".": ",", ",": "."}.items()
 }
+_NO_VALUE = re.compile(
+    r"[\W_]*|#[^\W\d][\w/]*[!?]?|n/?a|n\.[adn]\.?|nd|bdl|nan|null|none|bad(?: input)?|i/o timeout|no data|missing|error"
+    r"|shutdown|comm fail|scan off|calc failed|pt created|intf shut|not connect(?:ed)?|(?:over|under) range"
+    r"|[<>]\s*(?:[\d.,]+|lo[dq]|dl)|无|缺失?|未检出",
+    re.IGNORECASE,
+)
 _WITH_SUFFIX = re.compile(r"(.*\d)\s*(\D+[23]?)")
 
 
@@ -31,6 +37,11 @@ def tidy(text: str) -> str:
 
 def is_number(text: str) -> bool:
     return not np.isnan(to_number(text, "."))
+
+
+def means_no_value(text: str) -> bool:
+    """Whether a cell is what historians and spreadsheets write in place of a value."""
+    return bool(_NO_VALUE.fullmatch(text.strip()))
 
 
 def split_suffix(text: str) -> tuple[str, str]:

@@ -12,8 +12,8 @@ from softgauge.schemas.recipe import Recipe
 from softgauge.schemas.table import table_schema
 from softgauge.tables.conversion import Unread, as_text, convert
 from softgauge.tables.dates import counts_steps
-from softgauge.tables.header import means_no_value
 from softgauge.tables.matching import match_headers, refuse_missing
+from softgauge.tables.numbers import means_no_value
 from softgauge.tables.source import Source
 from softgauge.tables.spare import further_inputs, stand_ins
 from softgauge.tables.table import Reading, Table, finding
