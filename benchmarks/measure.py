@@ -57,7 +57,7 @@ def command(home: Path, *arguments: object) -> Cost:
         while process.poll() is None:
             peak = max(peak, tree_megabytes(process.pid))
             with suppress(subprocess.TimeoutExpired):
-                process.wait(0.1)
+                process.wait(0.01 if time.perf_counter() < started + 0.5 else 0.1)
         seconds = time.perf_counter() - started
         output.seek(0), errors.seek(0)
         if process.returncode:

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import lru_cache
+from itertools import islice, zip_longest
 
 import pandas as pd
 
@@ -52,7 +53,7 @@ def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated:
 
 def _text_columns(rows: list[list[str]]) -> set[int]:
     """The positions where the rows of data hold words, and not numbers or dates."""
-    columns = zip_longest(*(row for row in rows if any(map(_is_value, row))), fillvalue="")
+    columns = zip_longest(*islice((row for row in rows if any(map(_is_value, row))), 40), fillvalue="")
     return {at for at, cells in enumerate(columns) if sum(map(_is_word, cells)) > sum(map(_is_value, cells))}
 
 
@@ -129,6 +130,7 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
+@lru_cache(maxsize=1 << 16)
 def _is_value(cell: str) -> bool:
     number, suffix = split_suffix(cell)
     return is_number(number if is_unit(suffix) else cell) or looks_like_date(cell)
