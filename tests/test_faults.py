@@ -26,6 +26,11 @@ def query(database, statement):
         return sorted(value for (value,) in connection.execute(statement))
 
 
+def hear_ctrl_c():
+    """A suite started in the background hands down that Ctrl-C is ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
     home, environment = tmp_path / "home", own_environment(tmp_path / "home")
     files = saved(tmp_path, plant())
@@ -35,7 +40,9 @@ def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
 
     slow = saved(tmp_path / "slow", plant(600, seed=1), candidates=QUICK | {"auto": {"model": "auto"}})
     for ending in (signal.SIGINT, signal.SIGKILL):
-        with subprocess.Popen([*SOFTGAUGE, "train", *slow], env=environment, stderr=subprocess.PIPE, text=True) as run:
+        with subprocess.Popen(
+            [*SOFTGAUGE, "train", *slow], env=environment, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c
+        ) as run:
             assert any("Tuning" in line for line in run.stderr)
             servers = psutil.Process(run.pid).children(recursive=True)
             run.send_signal(ending)
