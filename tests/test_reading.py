@@ -347,3 +347,8 @@ def test_random_tables_in_random_forms(tmp_path, seed):
 def test_a_header_may_be_a_remark(tmp_path, header, names):
     frame = read(tmp_path, f"# Exported\n{header}\n" + "".join(f"{n} {n}.5 7\n" for n in range(9)))
     assert list(frame) == names and len(frame) == 9
+
+
+def test_a_total_above_a_footer_is_no_data(tmp_path):
+    frame = read(tmp_path, "id,a,b,c\n" + "S,1,2,3\n" * 9 + "Total,9,18,27\nChecked by,QA,,\n")
+    assert frame["b"].sum() == 18

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+_FOOTER_ROWS = 5
 _SUBTOTAL = r"sub-?total|zwischensumme|小 ?计"
 _SUMMARY = (
     r"(?:(?:grand )?totals?|sum(?:me)?|gesamt|average|avg|mean|mittelwert|m(?:in|ax)(?:imum)?|std\.? ?dev|count"
@@ -23,6 +24,7 @@ def data_rows(chunk: pd.DataFrame) -> pd.DataFrame:
     is_aside = is_alone | label.str.fullmatch(rf"# \D.*|# \d+\D.*|{_SUBTOTAL}", case=False)
     # 'Total' and 'Max' are also names, so they count only where they stand once and no data follows.
     is_summary = label.str.fullmatch(_SUMMARY, case=False) & ~label.duplicated(keep=False)
-    data = chunk.index.difference(text.index[is_aside | is_summary])
-    closes = text.index > (data[-1] if len(data) else 0)
+    last = chunk.index.difference(text.index[is_aside | is_summary])[-_FOOTER_ROWS - 1 :]
+    full = last[chunk.loc[last].notna().mean(axis=1) > 0.5]  # a footer, such as a signature, fills few cells
+    closes = text.index > max([0, *last[:1], *full])
     return chunk.drop(text.index[is_aside | (is_summary & closes)])
