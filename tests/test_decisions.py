@@ -139,7 +139,7 @@ def test_spares_go_from_a_ledger_and_a_plan_to_an_order(cli, tmp_path, save):
     )
     assert (busy.sum() > 1.1 * usual.sum())[["expected", "stock_level"]].all()
     one, ten = order("--lead-time", 0), order("--lead-time", 1, "--fleet", 10)
-    np.testing.assert_allclose(ten["expected"], 10 * one["expected"], atol=0.01)
+    np.testing.assert_allclose(ten["expected"], 10 * one["expected"])
     assert "lacks values for '2024-03'" in order(
         "--lead-time", 6, "--plan", save("plan.csv", plan.drop(plan.index[2])), code=2
     )

@@ -63,7 +63,7 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     planner = StockPlanner(panel.totals(frame[target] * aircraft), lead_times, terms.service_level)
 
     series, stock = recipe.named("series"), recipe.named("stock")
-    columns = ({series: panel.ids} if series else {}) | {"lead_time": lead_times, "expected": expected.round(3)}
+    columns = ({series: panel.ids} if series else {}) | {"lead_time": lead_times, "expected": expected}
     order = pd.DataFrame(columns | {"stock_level": np.round(planner.levels() * effect).astype(int)})
     if stock:
         order["stock"] = latest[stock]
