@@ -63,7 +63,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         self.numeric_ = np.setdiff1d(np.arange(X.shape[1]), self.categorical)
         # Gaps in training mostly come with upsets, where estimates mislead. The model learns those as they are.
-        self.standardiser_ = Standardiser.of(X[:, self.numeric_], most_gaps=0)
+        self.standardiser_ = Standardiser.of(X[:, self.numeric_], complete_only=True)
         levels = [(at, code) for at in self.categorical for code in self._common_codes(X[:, at])]
         self.level_columns_, self.level_codes_ = np.array(levels, dtype=int).reshape(-1, 2).T
         reducible = ~np.isin(self.numeric_, self.keep)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from softgauge.evaluation.metrics import relative_rmse, rmse
+from softgauge.evaluation.metrics import relative_rmse
 from softgauge.schemas.recipe import Recipe
+from softgauge.statistics.rmse import rmse
 
 _CONFIDENCE = 0.95
 _LEAST_GAIN = 0.01

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from softgauge.evaluation.metrics import rmse
 from softgauge.evaluation.results import Results
 from softgauge.evaluation.splits import thinned
 from softgauge.schemas.errors import listed
+from softgauge.statistics.rmse import rmse
 
 _SHUFFLED_ROWS = 8_000
 _NOTABLE_LOSS = 1.05

@@ -5,13 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from softgauge.schemas.recipe import Recipe
+from softgauge.statistics.rmse import rmse
 
 Scores = dict[str, float]
-
-
-def rmse(errors: np.ndarray) -> np.ndarray:
-    """For each column of errors."""
-    return np.sqrt(np.mean(errors**2, axis=0))
 
 
 def relative_rmse(errors: np.ndarray, rival_errors: np.ndarray) -> float:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from softgauge.evaluation.metrics import rmse
 from softgauge.evaluation.promotion import MIN_FRESH_ROWS, is_unseen
 from softgauge.features.derived import history_needed
 from softgauge.model.gauge import Gauge
 from softgauge.schemas.errors import listed
+from softgauge.statistics.rmse import rmse
 
 _MOVED = 1.0  # standard deviations
 

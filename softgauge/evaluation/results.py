@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from softgauge.evaluation.choice import Choice, choose
-from softgauge.evaluation.metrics import Scores, relative_rmse, rmse, score
+from softgauge.evaluation.metrics import Scores, relative_rmse, score
 from softgauge.evaluation.outcome import Outcome, error_spreads
 from softgauge.evaluation.rounds import Training
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.model.domain import Domain
 from softgauge.model.gauge import Gauge, Memory
+from softgauge.statistics.rmse import rmse
 from softgauge.tables.table import Table
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 from softgauge.estimators.trees import oob_importance
 from softgauge.evaluation.catalogue import make_estimator
 from softgauge.evaluation.fitting import fit, jobs_of
-from softgauge.evaluation.metrics import rmse
 from softgauge.evaluation.outcome import Outcome
 from softgauge.evaluation.results import Results
 from softgauge.evaluation.splits import Part
 from softgauge.features.dataset import Dataset
+from softgauge.statistics.rmse import rmse
 
 _PLANTINGS = 10
 _OUTLIER_SIGMAS = (3, 6)

@@ -69,9 +69,10 @@ def _target(results: Results, name: str, importance: pd.Series) -> Section:
     sentences = []
     if "mape" in scores and scores["mape"].isna().all():
         sentences.append("MAPE is undefined, since some measured values are zero.")
-    measure = with_unit("rise in RMSE when shuffled", unit)
-    leaned_on = input_charts.importance(importance, f"{name}: what the winner leans on", measure)
-    figures = [charts.in_order(), charts.histogram(), charts.against_measured(), *[leaned_on] * bool(importance.any())]
+    figures = [charts.in_order(), charts.histogram(), charts.against_measured()]
+    if importance.any():
+        measure = with_unit("rise in RMSE when shuffled", unit)
+        figures.append(input_charts.importance(importance, f"{name}: what the winner leans on", measure))
     return Section(with_unit(name, unit), sentences, [scores.rename(columns=_metric_title)], figures)
 
 

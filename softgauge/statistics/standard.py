@@ -27,8 +27,8 @@ class Standardiser:
     precision: np.ndarray | None
 
     @classmethod
-    def of(cls, X: np.ndarray, most_gaps: float = 1) -> Self:
-        """A column with more than the share `most_gaps` of gaps gets no estimates either."""
+    def of(cls, X: np.ndarray, complete_only: bool = False) -> Self:
+        """With `complete_only`, a column that has gaps in X gets no estimates either."""
         (rows, columns), gaps = X.shape, np.isnan(X)
         median = np.nanmedian(np.where(gaps.all(axis=0), 0, X), axis=0)
         filled = np.where(gaps, median, X)
@@ -38,7 +38,7 @@ class Standardiser:
             ridge = 0.01 + columns / rows / 3
             precision = np.linalg.inv(standard.T @ standard / rows + ridge * np.eye(columns))
         ends = np.array([standard.min(axis=0), standard.max(axis=0)])
-        return cls(mean, scale, median, ends, gaps.mean(axis=0) <= most_gaps, precision)
+        return cls(mean, scale, median, ends, ~(gaps.any(axis=0) & complete_only), precision)
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         if not (gaps := np.isnan(X)).any():

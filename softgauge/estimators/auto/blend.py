@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from softgauge.estimators.auto.learners import LEARNERS
 from softgauge.estimators.auto.views import InputViews, TargetViews
 from softgauge.schemas.errors import SettingError, listed
+from softgauge.statistics.rmse import rmse
 
 _SHRINKAGE = 4
 _LEAST_WEIGHT = 0.03
@@ -125,7 +126,7 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         weights = zip(names, blend_weights(errors, usual).tolist(), strict=True)
         return Weighing(
             weights={name: weight for name, weight in weights if weight},
-            rmse=dict(zip(names, _rmse(np.vstack(errors)), strict=True)),
+            rmse=dict(zip(names, rmse(np.vstack(errors)), strict=True)),
             fold_predictions=[
                 columns @ blend_weights(errors[:k] + errors[k + 1 :] or errors, usual)
                 for k, columns in enumerate(predicted)
@@ -156,7 +157,7 @@ def blend_weights(errors: Sequence[np.ndarray], usual: np.ndarray) -> np.ndarray
 
     Each fold's errors count relative to its best learner's, so that one wild fold does not decide.
     """
-    relative = np.vstack([fold / (_rmse(fold).min() + 1e-9 * _rmse(fold).max() or 1.0) for fold in errors])
+    relative = np.vstack([fold / (rmse(fold).min() + 1e-9 * rmse(fold).max() or 1.0) for fold in errors])
     rows, count = relative.shape
     pull, insistence = np.sqrt(_SHRINKAGE / np.sqrt(rows)), 1e3
     scale = np.linalg.norm(relative, axis=0).min() or 1.0
@@ -164,7 +165,3 @@ def blend_weights(errors: Sequence[np.ndarray], usual: np.ndarray) -> np.ndarray
     weights = nnls(system, np.concatenate([np.zeros(rows), pull * usual / usual.sum(), [insistence]]))[0]
     weights[weights < _LEAST_WEIGHT * weights.sum()] = 0  # too little to be worth its time in each prediction
     return weights / weights.sum()
-
-
-def _rmse(errors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.mean(errors**2, axis=0))
