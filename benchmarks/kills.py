@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.measure import SOFTGAUGE, Setting, champion, environment, markdown
 from softgauge import load_model
-from softgauge.servers.orchestrator import orchestrator
+from softgauge.processes.orchestrator import orchestrator
 from softgauge.tracking.history import versions
 
 KILLS = 20
@@ -47,7 +47,8 @@ def run(setting: Setting) -> str:
             if seconds is not None:
                 time.sleep(seconds)
                 process.kill()
-                reached.append(process.stderr.read().strip().rpartition("\n")[2].partition(" ")[0] or "Reading")
+                last = process.stderr.read().strip().rpartition("\n")[2]
+                reached.append(last.removeprefix("Step: ").partition(":")[0] or "Reading")
             process.communicate()
             return time.perf_counter() - started
 

@@ -11,7 +11,9 @@ from sklearn.model_selection import KFold
 
 from benchmarks.measure import Setting, markdown, peer, rmse
 from softgauge import read_table
-from softgauge.evaluation.fitting import fit
+from softgauge.data.checked import CheckedData
+from softgauge.evaluation.splits import Fold
+from softgauge.evaluation.trainer import fit_candidate
 from softgauge.features.dataset import Dataset
 from softgauge.schemas.recipe import Recipe
 
@@ -36,11 +38,12 @@ def multi_target(setting: Setting) -> str:
             columns={name: {} for name in frame.columns.drop(targets)},
             candidates={"mean": {"model": "mean"}, "forest": forest},
         )
-        data, relative = Dataset.of(frame, recipe), []
+        data, relative = Dataset.of(CheckedData.flat(recipe, frame, []), None), []
         for seed in range(5):
             errors = []
             for train, test in KFold(10, shuffle=True, random_state=seed).split(data.y):
-                guesses = (fit(data[train], "forest", [{}]).predict(data.inputs[test]), data.y[train].mean(axis=0))
+                predictor = fit_candidate(data, Fold(train, test), "forest", [{}])
+                guesses = (predictor.predict(data.inputs[test]), data.y[train].mean(axis=0))
                 errors.append([((data.y[test] - guess) ** 2).sum(axis=0) for guess in guesses])
             ours, naive = np.sum(errors, axis=0)
             relative.append(np.sqrt(ours / naive).mean())

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from benchmarks.measure import Setting, environment, markdown
-from softgauge.domains.strip_width import simulate
+from softgauge.simulators.strip_width import simulate
 
 METHOD = """## Reading
 
@@ -15,13 +15,13 @@ Simulated strips, 56 number columns. softgauge finds the dialect and header, con
 _SCRIPT = """
 import json, pathlib, sys, time
 import pandas
-from softgauge.features.loading import load_table
+from softgauge.pipeline.loading import load
 from softgauge.schemas.loading import load_recipe
 from softgauge.tables.source import Files
 import psutil
 path, recipe = pathlib.Path(sys.argv[2]), load_recipe("strip-width")
 started, before = time.perf_counter(), psutil.Process().memory_info().rss
-pandas.read_csv(path) if sys.argv[1] == "pandas" else load_table(recipe, Files(path))
+pandas.read_csv(path) if sys.argv[1] == "pandas" else load(recipe, Files(path))
 peak = int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 print(json.dumps([time.perf_counter() - started, (peak - before) / 1e6]))
 """

@@ -15,8 +15,8 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.measure import SOFTGAUGE, Setting, environment, markdown, median_milliseconds, timed, tree_megabytes
-from softgauge.domains.strip_width import simulate
-from softgauge.servers.process import answers, free_port
+from softgauge.processes.process import answers, free_port
+from softgauge.simulators.strip_width import simulate
 
 CLIENTS, REQUESTS = 8, 10_000
 METHOD = """## Serving and `up`

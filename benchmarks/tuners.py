@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Setting, markdown, peer, rmse, timed
 from softgauge import LSSVR, GAPSOSearchCV, NSGA2SearchCV, SparseRobustLSSVR
-from softgauge.search.shortcuts import Fold
+from softgauge.search.shortcuts import FoldData
 from softgauge.search.space import Space
 from softgauge.search.trials import Trials
 
@@ -47,7 +47,7 @@ def _case(search: Any, rows: int, setting: Setting) -> dict[str, float]:
         all_X, all_y = make_friedman1(rows + 3000, 10, noise=1, random_state=seed)
         all_X = (all_X - 0.5) * np.sqrt(12)
         X, y = all_X[:rows], all_y[:rows]
-        folds = [Fold(X[train], y[train], X[valid], y[valid]) for train, valid in FOLDS.split(X)]
+        folds = [FoldData(X[train], y[train], X[valid], y[valid]) for train, valid in FOLDS.split(X)]
         seconds, search = timed(clone(search).set_params(random_state=seed).search, folds)
         if not costs:
             refitting, _ = timed(_replay, search, folds)
@@ -59,24 +59,24 @@ def _case(search: Any, rows: int, setting: Setting) -> dict[str, float]:
     return costs | dict(zip(["RMSE, ours", "random search", "Optuna"], means, strict=True))
 
 
-def _replay(search: Any, folds: list[Fold]) -> None:
+def _replay(search: Any, folds: list[FoldData]) -> None:
     for trial in search.history_["trial"]:
         for fold in folds:
             model = clone(search.estimator).set_params(**search.cv_results_["params"][trial])
             model.fit(fold.X_train, fold.y_train).predict(fold.X_valid)
 
 
-def _trials(search: Any, folds: list[Fold]) -> Trials:
+def _trials(search: Any, folds: list[FoldData]) -> Trials:
     return Trials(search.estimator, folds, set(search.bounds), search.scoring, 1)
 
 
-def _random_pick(search: Any, folds: list[Fold], seed: int) -> dict:
+def _random_pick(search: Any, folds: list[FoldData], seed: int) -> dict:
     trials, space = _trials(search, folds), Space(search.bounds, search.estimator)
     trials.run([space.params(at) for at in np.random.default_rng(seed).random((len(search.history_), len(space)))])
     return trials.params[trials.mean_scores().argmax()]
 
 
-def _optuna_pick(search: Any, folds: list[Fold], seed: int, setting: Setting) -> dict:
+def _optuna_pick(search: Any, folds: list[FoldData], seed: int, setting: Setting) -> dict:
     best, trials = (-np.inf, {}), _trials(search, folds)
     request = {"bounds": search.bounds, "evaluations": len(search.history_), "seed": seed}
     with peer(setting.peers, job="search", **request) as (proposals, reply):

@@ -10,20 +10,20 @@ from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.report.operations import comparison_page
 from softgauge.schemas.errors import InputError
-from softgauge.tasks.report import publish
 from softgauge.tracking.history import MEASURES, versions
+from softgauge.tracking.record import publish
 from softgauge.tracking.runs import key
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Overview:
     champions: pd.DataFrame
     report: Path
 
 
 @flow
 @watched
-def compare() -> Comparison:
+def compare() -> Overview:
     """Set all models' champions and versions side by side, on measures without units."""
     if (table := versions()).empty:
         raise InputError("There are no models to compare yet.")
@@ -33,4 +33,4 @@ def compare() -> Comparison:
         run.log(metrics={key(m, row["model"]): row[m] for row in champions.to_dict("records") for m in MEASURES})
         run.log_table("versions", table)
         show(page.markdown(), run)
-        return Comparison(champions, publish(run, "all models", page))
+        return Overview(champions, publish(run, "all models", page))

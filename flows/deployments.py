@@ -21,9 +21,9 @@ from prefect.states import Cancelled
 from prefect.types.entrypoint import EntrypointType
 
 from softgauge.flows.liveness import bury_dead_runs
+from softgauge.processes.process import answers
 from softgauge.schemas.jobs import Jobs
 from softgauge.schemas.loading import load_toml
-from softgauge.servers.process import answers
 from softgauge.workspace import Workspace
 
 if TYPE_CHECKING:

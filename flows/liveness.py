@@ -57,8 +57,3 @@ def _bury(marker: Path) -> None:
             if state and not state.is_final():
                 prefect.set_flow_run_state(marker.stem, Crashed(message="Its process has died."), force=True)
         marker.unlink()
-
-
-def recipe_lock(name: str) -> FileLock:
-    """One training or change of champion for a recipe at a time."""
-    return FileLock(Workspace().folder("locks", "recipes") / f"{Path(name).name}.lock")

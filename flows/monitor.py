@@ -36,10 +36,10 @@ def monitor(
         retrain_on: On an alarm, train on this table.
         retrain_recipe: The recipe file for that training. A built-in model needs none.
     """
-    version, gauge = load_champion(name)
-    health = check_health(gauge, await_files(Files.of(data, file, joined)))
+    version, model = load_champion(name)
+    health = check_health(model, await_files(Files.of(data, file, joined)))
     with tracked(f"{name} in use", {"version": str(version)}) as run:
-        summary, markdown = report_health(run, gauge, version, health)
+        summary, markdown = report_health(run, model, version, health)
         show(markdown, run)
     if health.alarms:
         resource = {"prefect.resource.id": f"softgauge.model.{name}", "prefect.resource.name": name}

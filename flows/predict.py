@@ -25,9 +25,9 @@ def predict(name: str, data: Path, output: Path, joined: str = "", file: FileOpt
         joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
     """
-    version, gauge = load_champion(name)
+    version, model = load_champion(name)
     files = await_files(Files.of(data, file, joined))
     with tracked(f"{name} in use", {"version": str(version)}) as run:
-        said = f"Version {version} wrote {output}. {write_predictions(run, gauge, files, output)}"
+        said = f"Version {version} wrote {output}. {write_predictions(run, model, files, output)}"
         show(markdown_text(said), run)
     return said

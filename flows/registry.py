@@ -3,11 +3,12 @@
 from prefect import flow
 
 from softgauge.evaluation.promotion import what_breaks
-from softgauge.flows.liveness import recipe_lock, watched
+from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.report.wording import markdown_text
 from softgauge.schemas.errors import InputError
 from softgauge.tracking import registry
+from softgauge.workspace import recipe_lock
 
 
 @flow

@@ -7,7 +7,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.runtime import flow_run
 
-from softgauge.servers.addresses import mlflow_page
+from softgauge.processes.addresses import mlflow_page
 from softgauge.tracking.runs import Run, start_run
 
 

@@ -5,20 +5,22 @@ from pathlib import Path
 
 from prefect import flow
 
-from softgauge.flows.liveness import recipe_lock, watched
+from softgauge.evaluation.splits import HELD_OUT
+from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.flows.workers import task_runner
+from softgauge.papers.protocol import AS_PUBLISHED, published_recipe
+from softgauge.pipeline.learning import learn
 from softgauge.schemas.columns import FileOptions
-from softgauge.schemas.loading import load_recipe, recipe_path
+from softgauge.schemas.loading import load_recipe, recipe_text
 from softgauge.tables.arrival import fingerprint
 from softgauge.tables.source import Files
-from softgauge.tasks.evaluate import evaluate, refit, study_all
-from softgauge.tasks.ingest import await_files, diagnose_inputs, ingest
-from softgauge.tasks.record import labels, record_data, record_results
-from softgauge.tasks.register import register
-from softgauge.tasks.report import Summary, report
-from softgauge.tasks.tune import split, tune_all
+from softgauge.tasks.ingest import await_files, ingest
+from softgauge.tasks.step import AsTasks
 from softgauge.tracking.history import is_trained_on
+from softgauge.tracking.record import labels, record_data
+from softgauge.tracking.training import Summary, conclude
+from softgauge.workspace import recipe_lock
 
 
 @flow(task_runner=task_runner())
@@ -43,25 +45,22 @@ def train(
         skip_unchanged: Do nothing if the data and the recipe are as in the last training.
         demo_budget: Use the smaller row caps of the recipe's [demo] section.
     """
-    declared = load_recipe(recipe).as_published() if as_published else load_recipe(recipe)
+    declared, procedure = load_recipe(recipe), HELD_OUT
+    if as_published:
+        declared, procedure = published_recipe(declared), AS_PUBLISHED
     declared = declared.for_demo() if demo_budget else declared
     with recipe_lock(declared.name):
-        started = time.perf_counter()
+        started, steps = time.perf_counter(), AsTasks()
         files = await_files(Files.of(data, file, joined))
         content = fingerprint(files, declared.model_dump_json())
         if skip_unchanged and is_trained_on(declared.name, content):
             show("Nothing was trained: the data and the recipe are as in the last training.")
             return None
-        table = ingest(declared, files)
-        dataset, rounds = split(table)
-        with tracked(declared.name, labels(table) | {"fingerprint": content}) as run:
-            diagnosis = diagnose_inputs(table)
-            record_data(run, recipe_path(recipe), table, diagnosis)
-            results = evaluate(dataset, rounds, tune_all(rounds))
-            studies = study_all(results)
-            record_results(run, table, results, studies)
-            registration = None if as_published else register(run, refit(results, table), results, table)
-            summary = report(run, table, diagnosis, results, studies, registration)
+        checked = ingest(declared, files)
+        with tracked(declared.name, labels(checked, procedure) | {"fingerprint": content}) as run:
+            steps.run("log the data", lambda: record_data(run, recipe_text(recipe), checked))
+            result = learn(checked, procedure, steps)  # diagnose, split, tune, choose, score, refit
+            summary = conclude(run, result, declared.name, steps)  # log, register, promote, report
             run.log(metrics={"seconds": time.perf_counter() - started})
-            show(summary.markdown, run)
+            show(summary.overview.markdown(), run)
     return summary

@@ -12,8 +12,14 @@ ColumnType = Literal["number", "text", "date"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
-LABEL_ROLES = ("id", "time", "group", "series", "x", "y")
+PLACING_ROLES = ("time", "group", "series", "x", "y")
+LABEL_ROLES = ("id", *PLACING_ROLES)
 _TYPE_OF_ROLE = {"id": "text", "group": "text", "series": "text", "ignore": "text", "time": "date"}
+
+
+def is_outside(values: Any, low: Any, high: Any) -> Any:
+    """The one range check, for a column or for all at once. A gap is not outside."""
+    return (values < low) | (values > high)
 
 
 class Section(BaseModel):
@@ -73,6 +79,9 @@ class Column(Section):
 
     def also_called(self, alias: str) -> Self:
         return self.model_copy(update={"aliases": list(dict.fromkeys([*self.aliases, alias]))})
+
+    def is_impossible(self, values: Any) -> Any:
+        return is_outside(values, *self.range)
 
     @property
     def out_of_range(self) -> str:

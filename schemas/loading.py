@@ -27,12 +27,19 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     return load_toml(recipe_path(name_or_path), Recipe)
 
 
+def recipe_text(name_or_path: str | Path) -> str:
+    return _text(recipe_path(name_or_path))
+
+
 def load_toml(path: Path, section: type[S]) -> S:
+    return parse_toml(_text(path), section, path.name)
+
+
+def _text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path.name} must be a TOML file saved as UTF-8.") from None
-    return parse_toml(text, section, path.name)
 
 
 def parse_toml(text: str, section: type[S], origin: str) -> S:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from softgauge.schemas.columns import FileOptions, Section, Share
 
 NaiveRule = Literal["mean", "previous", "spatial", "series-mean", "rate", "croston", "sba", "tsb"]
-Learner = Literal[
+ModelKind = Literal[
     "auto", "forest", "svr", "knn", "linear", "boosting", "adaboost", "network", "lssvr", "robust-lssvr",
     "elm",
 ]  # fmt: skip
@@ -50,7 +50,7 @@ class Split(Section):
 
 
 class Candidate(Section):
-    model: Literal[NaiveRule, Learner]
+    model: Literal[NaiveRule, ModelKind]
     settings: dict[str, Any] = {}
     reduction: Literal["selection", "scores"] | None = None
     variance: Annotated[float, Field(gt=0, le=1)] = 0.85

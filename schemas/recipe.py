@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from softgauge.schemas.columns import LABEL_ROLES, Column, FileOptions, Role, Section, Share, Target
-from softgauge.schemas.errors import InputError, did_you_mean, listed
+from softgauge.schemas.columns import LABEL_ROLES, PLACING_ROLES, Column, FileOptions, Role, Section, Share, Target
+from softgauge.schemas.errors import did_you_mean, listed
 from softgauge.schemas.method import Candidate, Demand, Demo, Join, Lags, Metric, Monitor, Published, Split
 
-_OPERATORS = {"<=": operator.le, "<": operator.lt}
+_BREAKS = {"<=": operator.gt, "<": operator.ge}
 
 
 class Comparison(NamedTuple):
@@ -21,7 +21,7 @@ class Comparison(NamedTuple):
     text: str
     smaller: str
     larger: str
-    holds: Callable[[Any, Any], Any]
+    is_broken: Callable[[Any, Any], Any]  # by the two columns' values; never by a gap
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -29,7 +29,7 @@ class Comparison(NamedTuple):
             raise ValueError(f"The check '{text}' must compare two columns, as in 'a <= b'.")
         left, sign, right = found.groups()
         smaller, larger = (left, right) if "<" in sign else (right, left)
-        return cls(text, smaller, larger, _OPERATORS[sign.replace(">", "<")])
+        return cls(text, smaller, larger, _BREAKS[sign.replace(">", "<")])
 
 
 class Recipe(Section):
@@ -54,7 +54,6 @@ class Recipe(Section):
     published: Published | None = None
     demo: Demo | None = None
     monitor: Monitor = Monitor()
-    _is_as_published: bool = False
 
     @cached_property
     def declared(self) -> dict[str, Column]:
@@ -75,14 +74,21 @@ class Recipe(Section):
         """The x and y columns, if there are any."""
         return [name for role in ("x", "y") for name, column in self.columns.items() if column.role == role]
 
+    @cached_property
+    def placing(self) -> list[str]:
+        """The labels that a row cannot do without."""
+        return [name for name, column in self.columns.items() if column.role in PLACING_ROLES]
+
+    @property
+    def join_keys(self) -> list[str]:
+        """The columns that the two tables of a join share."""
+        time = self.named("time")
+        return self.position if self.join and self.join.by == "position" else [time] if time else []
+
     @property
     def timeline(self) -> str | None:
         """The column whose values each have a history of their own."""
         return self.named("series") or self.named("group")
-
-    @property
-    def needs_history(self) -> bool:
-        return bool(self.lags or self.demand)
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -100,15 +106,14 @@ class Recipe(Section):
     def changed(self, **changes: Any) -> Self:
         """A copy without the cached properties, which `model_copy` would carry over."""
         fields = {name: getattr(self, name) for name in type(self).model_fields}
-        copy = self.model_construct(**fields | changes)
-        copy._is_as_published = self._is_as_published
-        return copy
+        return self.model_construct(**fields | changes)
 
     def with_columns(self, columns: Mapping[str, Column], **changes: Any) -> Self:
-        """The recipe with just these columns, and the checks that they allow."""
+        """The recipe with just these columns, and the checks and the join that they allow."""
         there = columns.keys() | changes.get("targets", self.targets).keys()
         checks = [c.text for c in self.comparisons if {c.smaller, c.larger} <= there]
-        return self.changed(columns=dict(columns), checks=checks, **changes)
+        join = self.join if set(self.join_keys) <= there else None
+        return self.changed(**{"columns": dict(columns), "checks": checks, "join": join} | changes)
 
     def for_demo(self) -> Self:
         if not self.demo:
@@ -120,27 +125,14 @@ class Recipe(Section):
         }
         return self.changed(candidates=capped)
 
-    @property
-    def is_as_published(self) -> bool:
-        return self._is_as_published
-
-    def as_published(self) -> Self:
-        """The paper's own protocol: its split, all inputs for every target, and no history features."""
-        if not self.published:
-            raise InputError(f"The recipe '{self.name}' has no [published] section to run as published.")
-        plain = {"predicted": None}
-        recipe = self.changed(
-            split=self.published.split,
-            targets={name: target.model_copy(update=plain) for name, target in self.targets.items()},
-            demand=self.demand and self.demand.model_copy(update={"history": False}),
-        )
-        recipe._is_as_published = True
-        return recipe
+    def problems(self) -> str:
+        """Where its parts do not fit together."""
+        return " ".join([*self._unknown_names(), *self._missing_parts()] or [*self._late_references()])
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if problems := [*self._unknown_names(), *self._missing_parts()] or [*self._late_references()]:
-            raise ValueError(" ".join(problems))
+        if problems := self.problems():
+            raise ValueError(problems)
         return self
 
     def _unknown_names(self) -> Iterator[str]:
@@ -179,7 +171,7 @@ class Recipe(Section):
         picks_groups = any(candidate.pick_groups for candidate in self.candidates.values())
         if (self.split.kind == "group" or picks_groups) and "group" not in roles:
             yield "Splitting or picking by group needs a column with the role 'group'."
-        if self.needs_history and self.split.kind != "time":
+        if (self.lags or self.demand) and self.split.kind != "time":
             yield "Lags and demand need a split of the kind 'time'."
         if (self.demand or joined_by == "time") and "time" not in roles:
             yield "Demand, and a join by time, need a column with the role 'time'."
@@ -189,7 +181,7 @@ class Recipe(Section):
             yield "The rule 'previous', and a trend, need a [lags] section."
         if not self.demand and models & {"series-mean", "rate", "croston", "sba", "tsb"}:
             yield "The intermittent-demand rules need a [demand] section."
-        if not self.needs_history and not all(candidate.levels for candidate in self.candidates.values()):
+        if not (self.lags or self.demand) and not all(candidate.levels for candidate in self.candidates.values()):
             yield "levels = false leaves nothing to learn from without a [lags] section."
         if "previous" in models and any(target.reference for target in self.targets.values()):
             yield "The rule 'previous' cannot go with a reference."

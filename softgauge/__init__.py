@@ -19,6 +19,7 @@ os.environ.update(_NO_CALLS_HOME | dict(os.environ))
 
 # Names are imported on first use, so that `softgauge --help` need not wait for scikit-learn.
 _MODULE_OF = {
+    "fit": "api",
     "InputError": "schemas.errors",
     "read_table": "tables.inference",
     "kmo": "statistics.adequacy",

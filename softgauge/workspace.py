@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_data_path
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -22,6 +23,11 @@ class Workspace(BaseSettings):
         path = self.home.expanduser().resolve().joinpath(*parts)
         path.mkdir(parents=True, exist_ok=True)
         return path
+
+
+def recipe_lock(name: str) -> FileLock:
+    """One training or change of champion for a recipe at a time."""
+    return FileLock(Workspace().folder("locks", "recipes") / f"{Path(name).name}.lock")
 
 
 def tracking_uri() -> str:

@@ -1,11 +1,11 @@
-"""Reading, validating and describing the data."""
+"""Reading and checking the user's files."""
 
-from softgauge.features.loading import load_table
+from softgauge.data.checked import CheckedData
+from softgauge.pipeline.loading import load
+from softgauge.rejections import keep_rejected
 from softgauge.schemas.recipe import Recipe
-from softgauge.statistics.diagnosis import Diagnosis, diagnose
 from softgauge.tables.arrival import arrived, unchanged
 from softgauge.tables.source import Files
-from softgauge.tables.table import Table
 from softgauge.tasks.step import progress, step
 
 
@@ -15,12 +15,7 @@ def await_files(files: Files) -> Files:
 
 
 @step
-def ingest(recipe: Recipe, files: Files) -> Table:
+def ingest(recipe: Recipe, files: Files) -> CheckedData:
     progress.info("Reading %s", files.data.name)
     with unchanged(files):
-        return load_table(recipe, files)
-
-
-@step
-def diagnose_inputs(table: Table) -> Diagnosis:
-    return diagnose(table.frame, table.recipe)
+        return load(recipe, files, keep_rejected)

@@ -18,7 +18,7 @@ def pytest_unconfigure():
 
 @pytest.fixture(scope="session")
 def prefect_server():
-    from softgauge.servers.orchestrator import orchestrator
+    from softgauge.processes.orchestrator import orchestrator
 
     with orchestrator() as wait:
         wait()

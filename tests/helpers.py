@@ -1,4 +1,4 @@
-"""Small tables and recipes, and the pipeline without its servers."""
+"""Small tables and recipes, and ways to run the product on them."""
 
 import os
 import subprocess
@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from softgauge.evaluation.outcome import conclude
-from softgauge.evaluation.results import Results, final_model
-from softgauge.evaluation.rounds import plan_rounds
-from softgauge.evaluation.tuning import tune
-from softgauge.features.dataset import Dataset
+from softgauge import fit
+from softgauge.pipeline.loading import load
+from softgauge.schemas.loading import load_recipe
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.table import Table
+from softgauge.tables.source import Files
 
 QUICK = {"naive": {"model": "mean"}, "linear": {"model": "linear"}}
 FOREST = {"model": "forest", "grid": {"n_estimators": [5, 15], "max_depth": [2, 8]}}
@@ -45,22 +43,23 @@ def saved(folder, frame, **fields):
     folder.mkdir(exist_ok=True)
     recipe, data = folder / "recipe.toml", folder / "data.csv"
     recipe.write_text(tomlkit.dumps(recipe_fields(frame, **fields)), encoding="utf-8")
-    frame.to_csv(data, index=False)
-    os.utime(data, (earlier := time.time() - 10, earlier))  # or a flow would wait to see whether it is complete
-    return recipe, data
+    return recipe, settled(data, frame)
 
 
-def evaluate(frame, recipe):
-    data = Dataset.of(frame, recipe)
-    outcomes = [
-        conclude(round, [tune(round.training, name) for name in recipe.candidates]) for round in plan_rounds(data)
-    ]
-    return Results(data, outcomes)
+def settled(path, frame):
+    """A CSV file that is old enough for a flow not to wait and see whether it is complete."""
+    frame.to_csv(path, index=False)
+    os.utime(path, (earlier := time.time() - 10, earlier))
+    return path
 
 
-def trained(frame, recipe=None):
-    recipe = recipe or recipe_for(frame)
-    return final_model(evaluate(frame, recipe), Table(recipe, frame, []))
+def fitted(frame, **fields):
+    """`softgauge.fit` with a quick recipe that takes every other column as an input."""
+    return fit(frame, recipe=recipe_fields(frame, **fields))
+
+
+def loaded(recipe, data, **others):
+    return load(load_recipe(recipe), Files(data, others=others))
 
 
 def own_environment(home, **variables):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import QUICK, evaluate, plant, recipe_for, trained
+from helpers import QUICK, fitted, plant
 from scipy.optimize import approx_fprime
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
@@ -11,7 +11,7 @@ from softgauge import AutoRegressor
 from softgauge.estimators.auto import gaussian_process, networks
 from softgauge.estimators.auto.blend import blend_weights
 from softgauge.estimators.auto.gaussian_process import GaussianProcess, inverse_factor
-from softgauge.model.storage import load_gauge, save_gauge
+from softgauge.storage.archive import read_model, write_model
 
 X, Y = make_friedman1(700, 6, noise=0.5, random_state=0)
 X, Y = (X - 0.5) * 3.5, (Y - Y.mean()) / Y.std()
@@ -25,7 +25,7 @@ def test_the_inverse_factor_is_choleskys():
 @pytest.mark.parametrize(("smooth", "nu"), [(True, 2.5), (False, 1.5)])
 def test_the_process_has_scikit_learns_likelihood_and_a_true_gradient(smooth, nu):
     logs, x, y = np.random.default_rng(0).normal(-1, 0.5, 9), X[:60], Y[:60]
-    process, fixed = GaussianProcess(smooth, 0), (x, y, x @ x.T / 6 + 1)
+    process, fixed = gaussian_process, (x, y, x @ x.T / 6 + 1, smooth)
     signal, linear, noise = np.exp(logs[6:])
     kernel = (
         signal * Matern(np.sqrt(2 * nu) / np.exp(logs[:6]), nu=nu)
@@ -39,11 +39,11 @@ def test_the_process_has_scikit_learns_likelihood_and_a_true_gradient(smooth, nu
 
 
 def test_a_basis_of_some_rows_is_close_to_the_exact_process(monkeypatch):
-    exact = GaussianProcess(True, 0).fit(X[:600], Y[:600]).predict(X[600:])
+    exact = GaussianProcess.fit(X[:600], Y[:600], True, 0).predict(X[600:])
     monkeypatch.setattr(gaussian_process, "_EXACT_ROWS", 300)
     monkeypatch.setattr(gaussian_process, "_BASIS_ROWS", 300)
-    bounded = GaussianProcess(True, 0).fit(X[:600], Y[:600])
-    assert len(bounded.basis_) == 300
+    bounded = GaussianProcess.fit(X[:600], Y[:600], True, 0)
+    assert len(bounded.basis) == 300
     assert np.std(bounded.predict(X[600:]) - exact) < 0.25 * np.std(exact - Y[600:])
 
 
@@ -52,12 +52,11 @@ def test_the_networks_gradient_matches_finite_differences():
     sizes = [np.prod(shape) for shape in shapes]
 
     def layers(flat):
-        return [part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)), shapes, strict=False)]
+        parts = zip(np.split(flat, np.cumsum(sizes)), shapes, strict=False)
+        return networks._stack([part.reshape(shape) for part, shape in parts])
 
     flat = random.normal(size=sum(sizes))
-    numeric = approx_fprime(
-        flat, lambda at: np.mean((networks._forward(layers(at), X[:20])[-1].ravel() - Y[:20]) ** 2) / 2
-    )
+    numeric = approx_fprime(flat, lambda at: np.mean((layers(at).predict(X[:20]) - Y[:20]) ** 2) / 2)
     np.testing.assert_allclose(networks._gradient(layers(flat), X[None, :20], Y[None, :20]), numeric, atol=1e-4)
 
 
@@ -99,17 +98,17 @@ def test_the_blend_beats_a_forest_whatever_the_threads():
 def test_the_blend_is_stored_whole_and_one_row_equals_a_batch(tmp_path):
     frame = plant(80).eval("y = exp(y / 4) + abs(c)").assign(constant=1.0, grade=["A", "B"] * 40)
     frame.loc[::9, "b"] = np.nan
-    gauge = trained(frame, recipe_for(frame, candidates=QUICK | {"auto": {"model": "auto"}}))
-    save_gauge(gauge, tmp_path / "model")
-    stored = load_gauge((tmp_path / "model").read_bytes())
+    model = fitted(frame, candidates=QUICK | {"auto": {"model": "auto"}}).model
+    write_model(model, tmp_path / "model")
+    stored = read_model((tmp_path / "model").read_bytes())
     assert stored.memory.winner == "auto"
     alone = [stored.predict(row)["y_pred"][0] for row in frame.to_dict("records")]
-    np.testing.assert_allclose(alone, gauge.predict(frame)["y_pred"], rtol=1e-6)
+    np.testing.assert_allclose(alone, model.predict(frame)["y_pred"], rtol=1e-6)
 
 
 def test_the_naive_rule_beats_the_blend_on_noise():
     frame = plant(60, noise=1000)
-    assert evaluate(frame, recipe_for(frame, candidates=QUICK | {"auto": {"model": "auto"}})).choice.winner == "naive"
+    assert fitted(frame, candidates=QUICK | {"auto": {"model": "auto"}}).winner == "naive"
 
 
 def test_a_pile_of_rows_is_a_limit_but_a_groups_shared_value_is_none():

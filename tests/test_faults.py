@@ -31,14 +31,32 @@ def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
-    home, environment = tmp_path / "home", own_environment(tmp_path / "home")
-    files = saved(tmp_path, plant())
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    """A workspace in which two first trainings ran at once: its folder, their files and their summaries."""
+    folder = tmp_path_factory.mktemp("twins")
+    environment, files = own_environment(folder / "home"), saved(folder, plant())
     with ThreadPoolExecutor(2) as pool:
-        twins = pool.map(lambda _: json.loads(run_apart(environment, "train", *files, "--json")), range(2))
-    assert sorted(summary["version"] for summary in twins) == [1, 2]
+        summaries = list(pool.map(lambda _: json.loads(run_apart(environment, "train", *files, "--json")), range(2)))
+    return shutil.move(folder / "home", folder / "moved"), files, summaries
 
-    slow = saved(tmp_path / "slow", plant(600, seed=1), candidates=QUICK | {"auto": {"model": "auto"}})
+
+def test_two_first_runs_at_once_both_finish(twins):
+    assert sorted(summary["version"] for summary in twins[2]) == [1, 2]
+
+
+def test_a_moved_workspace_predicts_from_its_new_place(twins, tmp_path):
+    home, (_, data), _ = twins
+    run_apart(own_environment(home), "predict", "plant", data, "-o", tmp_path / "out.csv")
+    assert (pd.read_csv(tmp_path / "out.csv")["y_pred"] - plant()["y"]).std() < 0.35
+    assert all(uri.startswith(home.as_uri()) for uri in query(home / "mlflow.db", "SELECT artifact_uri FROM runs"))
+    assert not home.with_name("home").exists()
+
+
+def test_killed_runs_leave_no_server_and_the_next_run_marks_them(twins, tmp_path):
+    home, files, _ = twins
+    environment = own_environment(home)
+    slow = saved(tmp_path, plant(600, seed=1), candidates=QUICK | {"auto": {"model": "auto"}})
     for ending in (signal.SIGINT, signal.SIGKILL):
         with subprocess.Popen(
             [*SOFTGAUGE, "train", *slow], env=environment, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c
@@ -48,30 +66,23 @@ def test_a_workspace_survives_twin_starts_kills_and_a_move(tmp_path):
             run.send_signal(ending)
             assert "Traceback" not in run.stderr.read()
         eventually(lambda servers=servers: all_gone(servers), 30)
-
-    moved = shutil.move(home, tmp_path / "moved")
-    environment = own_environment(moved)
     assert json.loads(run_apart(environment, "train", *files, "--json"))["version"] == 3
-    assert query(moved / "mlflow.db", "SELECT status FROM runs WHERE status != 'FINISHED'") == ["KILLED"] * 2
-    assert query(moved / "prefect/prefect.db", "SELECT state_type FROM flow_run") == ["COMPLETED"] * 3 + ["CRASHED"] * 2
-    assert all(uri.startswith(moved.as_uri()) for uri in query(moved / "mlflow.db", "SELECT artifact_uri FROM runs"))
-    run_apart(environment, "predict", "plant", files[1], "-o", tmp_path / "out.csv")
-    assert (pd.read_csv(tmp_path / "out.csv")["y_pred"] - plant()["y"]).std() < 0.35
-    assert not home.exists()
+    assert query(home / "mlflow.db", "SELECT status FROM runs WHERE status != 'FINISHED'") == ["KILLED"] * 2
+    assert query(home / "prefect/prefect.db", "SELECT state_type FROM flow_run") == ["COMPLETED"] * 3 + ["CRASHED"] * 2
 
 
 @pytest.mark.usefixtures("prefect_server")
 def test_a_full_disk_leaves_the_champion_and_no_half_version(cli, tmp_path, monkeypatch):
-    def run_out_of_space(gauge, path):
+    def run_out_of_space(model, path):
         path.write_bytes(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     recipe, data = saved(tmp_path, plant(), name="full")
     first = train(str(recipe), data)
     with monkeypatch.context() as patched:
-        patched.setattr(flavour, "save_gauge", run_out_of_space)
+        patched.setattr(flavour, "write_model", run_out_of_space)
         assert "No space left" in cli("train", recipe, data, code=1)
     assert list(versions(["full"])["champion"]) == [True]
-    runs = client().search_runs([client().get_run(first.run_id).info.experiment_id], "tags.job = 'train'")
+    runs = client().search_runs([client().get_run(first.figures["run_id"]).info.experiment_id], "tags.job = 'train'")
     assert [run.info.status for run in runs] == ["FAILED", "FINISHED"]
-    assert train(str(recipe), data).version == 2
+    assert train(str(recipe), data).registration.version == 2

@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from softgauge import ForestSearchCV
-from softgauge.estimators.trees import TreeAverage, grow_trees
-from softgauge.search.shortcuts import Fold, SharedTrees
+from softgauge.estimators.trees import Trees, grow_trees
+from softgauge.search.shortcuts import FoldData, SharedTrees
 
 X, Y = make_friedman1(240, 6, noise=0.5, random_state=0)
 
@@ -28,7 +28,7 @@ def walk(tree, row, max_depth, min_split):
 @pytest.mark.parametrize("y", [Y, np.c_[Y, X[:, 0]]], ids=["one target", "two targets"])
 def test_shared_trees_equal_the_same_trees_cut_back_by_brute_force(kind, y):
     forest = kind(max_features=0.5, min_samples_leaf=2, random_state=1)
-    shared = SharedTrees(forest, Fold(X[:200], y[:200], X[200:], y[200:]))
+    shared = SharedTrees(forest, FoldData(X[:200], y[:200], X[200:], y[200:]))
     trees = list(islice(grow_trees(forest, X[:200], y[:200]), 12))
     random = np.random.default_rng(0)
     for _ in range(25):
@@ -65,5 +65,5 @@ def test_threads_do_not_change_scores():
 
 def test_the_tree_average_is_the_forest():
     forest = RandomForestRegressor(7, random_state=0).fit(X, Y)
-    average = TreeAverage([tree.tree_ for tree in forest.estimators_])
-    np.testing.assert_allclose(average.predict(X)[:, 0], forest.predict(X))
+    average = Trees.of([tree.tree_ for tree in forest.estimators_])
+    np.testing.assert_allclose(average.predict(X), forest.predict(X))

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import plant, recipe_for, trained
+from helpers import fitted, plant, recipe_for
 
 from softgauge import InputError
 from softgauge.decisions.stock import StockPlanner
-from softgauge.features.demand import SIZE, history
-from softgauge.features.lags import lag_features
+from softgauge.features.lags import LagFeatures
+from softgauge.spares.demand import SIZE, history
 
 TIMED = {"t": {"role": "time", "type": "number"}, "line": {"role": "series"}}
 RULES = {"previous": {"model": "previous"}, "linear": {"model": "linear"}}
@@ -17,20 +17,20 @@ RULES = {"previous": {"model": "previous"}, "linear": {"model": "linear"}}
 def lagged(rows=200, **lags):
     frame = plant(rows).assign(t=10.0 * np.arange(rows), line="A")
     frame["y"] = frame["y"].ewm(alpha=0.3).mean()
-    return frame, recipe_for(frame, columns=TIMED, lags={"targets": 3} | lags, split={"kind": "time"}, candidates=RULES)
+    return frame, {"columns": TIMED, "lags": {"targets": 3} | lags, "split": {"kind": "time"}, "candidates": RULES}
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_lags_equal_a_plain_search(seed):
     random = np.random.default_rng(seed)
     delay = float(random.choice([0, 5, 25]))
-    frame, recipe = lagged(80, result_delay=delay, long_stop=60)
+    frame, fields = lagged(80, result_delay=delay, long_stop=60)
     frame = frame.assign(
         t=random.choice([5.0, 10, 20, 90], 80, p=[0.4, 0.4, 0.15, 0.05]).cumsum(), line=random.choice(["A", "B"], 80)
     )
     frame.loc[random.random(80) < 0.2, "y"] = np.nan
     frame = frame.sample(frac=1, random_state=seed, ignore_index=True)
-    features, has_history = lag_features(frame, recipe, len(frame))
+    features, has_history = LagFeatures().derive(frame, recipe_for(frame, **fields), len(frame))
     for row in frame.itertuples():
         earlier = frame[(frame["line"] == row.line) & (frame["t"] < row.t)].dropna().sort_values("t", ascending=False)
         found, last = [], row.t
@@ -45,26 +45,26 @@ def test_lags_equal_a_plain_search(seed):
 
 
 def test_a_later_assay_never_changes_an_earlier_prediction():
-    frame, recipe = lagged()
-    gauge = trained(frame, recipe)
-    assert gauge.memory.winner == "linear"
+    frame, fields = lagged()
+    model = fitted(frame, **fields).model
+    assert model.memory.winner == "linear"
     changed = frame.copy()
     changed.loc[150:, "y"], changed.loc[151:, "a"] = 99.0, -5.0
-    before, after = gauge.predict(frame), gauge.predict(changed)
+    before, after = model.predict(frame), model.predict(changed)
     pd.testing.assert_frame_equal(before[:151], after[:151])
     assert before["y_pred"][151] != after["y_pred"][151]
 
 
 def test_pending_rows_follow_the_history_and_too_little_is_named():
-    frame, recipe = lagged()
-    gauge, rows = trained(frame, recipe), frame.tail(6).copy()
+    frame, fields = lagged()
+    model, rows = fitted(frame, **fields).model, frame.tail(6).copy()
     rows.iloc[-2:, rows.columns.get_loc("y")] = np.nan
-    answer = gauge.predict(rows)
+    answer = model.predict(rows)
     assert list(answer["y_pred"].notna()) == [False] * 3 + [True] * 3
     enough = pd.concat([frame[-14:-6], rows])  # the longer mean looks back over four times the lags
-    assert gauge.predict(enough)["y_pred"].iloc[-2] == pytest.approx(gauge.predict(frame)["y_pred"].iloc[-2])
+    assert model.predict(enough)["y_pred"].iloc[-2] == pytest.approx(model.predict(frame)["y_pred"].iloc[-2])
     with pytest.raises(InputError, match="history is too short: the lags need 3"):
-        gauge.predict(rows.tail(4))
+        model.predict(rows.tail(4))
 
 
 def intermittent(series, months, seed=0):

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestRegressor
 from softgauge import LSSVR, GAPSOSearchCV, NSGA2SearchCV, SparseRobustLSSVR, oob_importance
 from softgauge.estimators.lssvr import igg3_weights
 from softgauge.search.groups import pick_groups
-from softgauge.search.shortcuts import Fold, shortcut_for
+from softgauge.search.shortcuts import FoldData, shortcut_for
 
 ALL_X, ALL_Y = make_friedman1(260, 7, noise=0.3, random_state=0)
 X, Y, NEW_X, NEW_Y = ALL_X[:160], ALL_Y[:160], ALL_X[160:], ALL_Y[160:]
@@ -53,7 +53,7 @@ def test_igg3_weights_follow_their_formula():
 
 @pytest.mark.parametrize("model", [LSSVR(sigma=0.8), SparseRobustLSSVR(sigma=2, max_basis=0.3)])
 def test_a_shared_decomposition_equals_a_refit(model):
-    fold = Fold(X, Y, NEW_X, NEW_Y)
+    fold = FoldData(X, Y, NEW_X, NEW_Y)
     shared = shortcut_for(model, fold, {"C"})(model, fold)
     assert shared.free == ("C",)
     for C in (0.1, 30, 5000):

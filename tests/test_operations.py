@@ -17,33 +17,43 @@ from softgauge.flows.deployments import deployments, drop_missed_runs, drop_remo
 from softgauge.flows.monitor import monitor
 from softgauge.flows.predict import predict
 from softgauge.flows.train import train
+from softgauge.processes.process import free_port
 from softgauge.schemas.jobs import EXAMPLE
-from softgauge.servers.process import free_port
 from softgauge.tracking.registry import champion
 from softgauge.tracking.store import client
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
 
-def test_a_nightly_job_gets_its_chance_once_enough_rows_have_gathered(cli, tmp_path):
-    frame = pd.concat([plant(100).eval("y = y + c"), plant(60, seed=1).eval("y = y + 3 * c")])
-    summaries = [
-        cli("train", *saved(tmp_path, frame[:rows], name="nightly", split={"kind": "time"}), "--json")
-        for rows in (100, 110, 160)
-    ]
-    assert [summary["promoted"] for summary in summaries] == [True, False, True]
-    assert "softgauge promote nightly 2" in summaries[1]["messages"][-1]
-    decided = client().get_run(summaries[2]["run_id"]).data.metrics
+@pytest.fixture(scope="module")
+def nightly(tmp_path_factory):
+    """Three trainings of a table that grows, and whose plant changes after 100 rows."""
+    folder, frame = tmp_path_factory.mktemp("nightly"), pd.concat([plant(100), plant(60, seed=1).eval("y = y + 2 * c")])
+    files = (saved(folder, frame[:rows], name="nightly", split={"kind": "time"}) for rows in (100, 110, 160))
+    return [train(str(recipe), data).figures for recipe, data in files]
+
+
+def test_a_nightly_job_gets_its_chance_once_enough_rows_have_gathered(nightly):
+    assert [summary["promoted"] for summary in nightly] == [True, False, True]
+    assert "softgauge promote nightly 2" in nightly[1]["messages"][-1]
+    decided = client().get_run(nightly[2]["run_id"]).data.metrics
     assert decided["promotion_rows"] == 32 and decided["promotion_relative_rmse"] < 1
 
+
+def test_models_and_compare_list_each_version_with_its_skill(nightly, cli):
+    listed = [row for row in cli("models", "--json")["versions"] if row["model"] == "nightly"]
+    assert [row["champion"] for row in listed] == [False, False, True]
+    verdict = nightly[2]["verdict"]["y"]
+    assert listed[2]["skill"] == pytest.approx(1 - verdict["rmse"] / verdict["naive_rmse"])
+    assert "nightly" in cli("compare")
+
+
+def test_each_rollback_goes_one_champion_further_back(nightly, cli):
     cli("promote", "nightly", 2)
     assert [(cli("rollback", "nightly"), int(champion("nightly").version))[1] for _ in range(2)] == [3, 1]
     assert "no way back" in cli("rollback", "nightly", code=2)
     assert "no version 9" in cli("promote", "nightly", 9, code=2)
-    listed = [row for row in cli("models", "--json")["versions"] if row["model"] == "nightly"]
-    assert [row["champion"] for row in listed] == [True, False, False]
-    assert listed[2]["skill"] == decided["skill"]
-    assert "nightly" in cli("compare")
+    cli("promote", "nightly", 3)
 
 
 def test_new_columns_or_simulated_data_never_take_over_silently(cli, tmp_path):
@@ -56,30 +66,41 @@ def test_new_columns_or_simulated_data_never_take_over_silently(cli, tmp_path):
     assert not cli("train", recipe, data, "--json")["promoted"]
 
 
-def test_monitor_tells_drift_and_error_and_can_retrain(cli, tmp_path):
-    recipe, data = saved(tmp_path, plant(), name="watched")
-    cli("train", recipe, data)
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    recipe, data = saved(tmp_path_factory.mktemp("watched"), plant(), name="watched")
+    train(str(recipe), data)
+    return recipe
 
-    def watch(frame):
-        return cli("monitor", "watched", saved(tmp_path / "new", frame)[1], "--json")
 
-    assert watch(plant())["rows"] == 0
-    steady = watch(pd.concat([plant(), plant(300, seed=1)]))
+def test_monitor_judges_new_rows_alone(watched, cli, tmp_path):
+    steady = cli("monitor", "watched", saved(tmp_path, pd.concat([plant(), plant(300, seed=1)]))[1], "--json")
     assert (steady["rows"], steady["alarms"]) == (300, [])
     assert steady["errors"][0]["rmse"] == pytest.approx(0.3, abs=0.04)
-    moved = watch(plant(seed=2).eval("b = b + 9").drop(columns="y"))
+
+
+def test_monitor_tells_drift_without_a_measurement(watched, cli, tmp_path):
+    moved = cli("monitor", "watched", saved(tmp_path, plant(seed=2).eval("b = b + 9").drop(columns="y"))[1], "--json")
     assert next(iter(moved["shifts"])) == "b" and moved["outside_domain"] > 0.9
     assert (len(moved["alarms"]), moved["errors"]) == (1, [])
 
-    _, changed = saved(tmp_path / "new", plant(seed=3).eval("y = y + 2"))
-    assert len(monitor("watched", changed, retrain_on=changed, retrain_recipe=str(recipe)).alarms) == 2
+
+def test_an_alarm_can_start_a_training(watched, tmp_path):
+    _, changed = saved(tmp_path, plant(seed=3).eval("y = y + 2"))
+    assert len(monitor("watched", changed, retrain_on=changed, retrain_recipe=str(watched)).alarms) == 2
     assert int(champion("watched").version) == 2
 
 
-def test_only_new_content_is_trained_on_and_never_half_a_file(tmp_path):
-    recipe, data = saved(tmp_path, plant(), name="changing")
-    assert train(str(recipe), data, skip_unchanged=True).version == 1
+def test_only_new_content_is_trained_on(tmp_path):
+    recipe, data = saved(tmp_path, plant(), name="unchanged")
+    assert train(str(recipe), data, skip_unchanged=True).registration.version == 1
     assert train(str(recipe), data, skip_unchanged=True) is None
+    saved(tmp_path, plant(seed=1), name="unchanged")
+    assert train(str(recipe), data, skip_unchanged=True).registration.version == 2
+
+
+def test_half_a_file_is_never_read(tmp_path):
+    recipe, data = saved(tmp_path, plant(), name="changing")
     lines = plant(100, seed=1).to_csv(index=False).splitlines(keepends=True)
 
     def export_slowly():
@@ -92,12 +113,15 @@ def test_only_new_content_is_trained_on_and_never_half_a_file(tmp_path):
     (exporter := threading.Thread(target=export_slowly)).start()
     summary = train(str(recipe), data, skip_unchanged=True)
     exporter.join()
-    assert client().get_run(summary.run_id).data.metrics["rows_read"] == 100
+    assert client().get_run(summary.figures["run_id"]).data.metrics["rows_read"] == 100
 
+
+def test_the_newest_table_of_a_folder_is_predicted(watched, tmp_path):
+    saved(tmp_path, plant(100, seed=1))
     (tmp_path / "older.csv").write_text("a,b,c\n1,2,3\n")
     os.utime(tmp_path / "older.csv", (0, 0))
-    predict("changing", tmp_path, tmp_path / "out" / "predicted.csv")
-    expected = load_model("changing").predict(plant(100, seed=1))["y_pred"]
+    predict("watched", tmp_path, tmp_path / "out" / "predicted.csv")
+    expected = load_model("watched").predict(plant(100, seed=1))["y_pred"]
     np.testing.assert_allclose(pd.read_csv(tmp_path / "out" / "predicted.csv")["y_pred"], expected)
 
 

@@ -10,14 +10,11 @@ import pandas as pd
 import pytest
 import xlsxwriter
 import xlwt
-from helpers import plant, saved
+from helpers import loaded, plant, saved
 
 from softgauge import InputError, read_table
-from softgauge.features.loading import load_table
-from softgauge.schemas.loading import load_recipe
 from softgauge.tables import grid, limits, source, text
 from softgauge.tables.dates import parse_dates
-from softgauge.tables.source import Files
 from softgauge.tables.writer import write_table
 
 CLEAN = pd.DataFrame(
@@ -204,8 +201,8 @@ def test_dates(spelled, meant):
 def test_rows_newest_first_come_in_time_order(tmp_path):
     frame = plant(20).assign(t=[f"{day}/05/2021" for day in range(20, 0, -1)])
     recipe, data = saved(tmp_path, frame, columns={"t": {"role": "time"}})
-    table = load_table(load_recipe(recipe), Files(data))
-    assert list(table.frame["t"].dt.day) == list(range(1, 21)) and table.readings[0].layout.date_order == "day-first"
+    table = loaded(recipe, data)
+    assert list(table.kept["t"].dt.day) == list(range(1, 21)) and table.accounts[0].layout.date_order == "day-first"
 
 
 WIDTH = {"a": {"unit": "mm", "aliases": ["Slab Width"], "missing": [0]}}
@@ -235,9 +232,9 @@ def test_words_and_markers_become_counted_gaps(tmp_path):
     odd = ["Bad", "Bad", "I/O Timeout", "*****", "#N/A", "-999.25", "-9999", "1e+30", "0"]
     recipe, data = saved(tmp_path, plant(20), columns=WIDTH)
     plant(20).assign(a=odd + ["1.2"] * 11).to_csv(data, index=False)
-    table = load_table(load_recipe(recipe), Files(data))
-    np.testing.assert_array_equal(table.frame["a"], [np.nan] * 9 + [1.2] * 11)
-    assert table.readings[0].tally().set_index("word")["count"].to_dict() == pd.Series(odd).value_counts().to_dict()
+    table = loaded(recipe, data)
+    np.testing.assert_array_equal(table.kept["a"], [np.nan] * 9 + [1.2] * 11)
+    assert table.accounts[0].tally().set_index("word")["count"].to_dict() == pd.Series(odd).value_counts().to_dict()
 
 
 def test_outputs_open_in_excel_and_hold_no_formulas(tmp_path):
@@ -288,12 +285,12 @@ def test_the_quick_way_through_a_large_file_gives_the_same_table(tmp_path, monke
     last = f"007;{late}" + ("" if ";" in late else ";1;1;1")
     data.write_text(f"Title\n\n{rows}\n{last}\n".translate(str.maketrans(".,", ",." if decimal == "," else ".,")))
     monkeypatch.setattr(text, "_BLOCK_BYTES", 1024)
-    usual = load_table(load_recipe(recipe), Files(data))
+    usual = loaded(recipe, data)
     monkeypatch.setattr(source, "_LARGE_BYTES", 0)
-    quick = load_table(load_recipe(recipe), Files(data))
-    assert len(usual.frame) == 301
-    pd.testing.assert_frame_equal(quick.frame, usual.frame)
-    pd.testing.assert_frame_equal(quick.readings[0].findings, usual.readings[0].findings)
+    quick = loaded(recipe, data)
+    assert len(usual.kept) == 301
+    pd.testing.assert_frame_equal(quick.kept, usual.kept)
+    pd.testing.assert_frame_equal(quick.accounts[0].findings, usual.accounts[0].findings)
 
 
 def test_true_numbers_stay_so_in_a_sheet_with_decimal_commas_far_down(tmp_path, monkeypatch):

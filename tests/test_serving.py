@@ -10,9 +10,9 @@ from servers import eventually, started
 
 from softgauge import load_model
 from softgauge.flows.train import train
-from softgauge.server import MAX_BODY_BYTES
-from softgauge.servers.process import answers, child, free_port
+from softgauge.processes.process import answers, child, free_port
 from softgauge.tracking.registry import crown
+from softgauge.web.endpoint import MAX_BODY_BYTES
 from softgauge.workspace import tracking_uri
 
 ROW = {"a": 1, "b": 0.5, "c": None}

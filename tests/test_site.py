@@ -14,7 +14,7 @@ from helpers import FOREST, QUICK, own_environment, plant, run_apart, saved
 
 from softgauge import load_model
 from softgauge.flows.train import train
-from softgauge.servers.process import child, free_port
+from softgauge.processes.process import child, free_port
 
 CANDIDATES = QUICK | {"auto": {"model": "auto"}, "forest": FOREST | {"oob_importance": True}}
 
@@ -24,7 +24,7 @@ def embedded(prefect_server, tmp_path_factory):
     recipe, data = saved(
         tmp_path_factory.mktemp("site"), plant(80).eval("y = y + c * c"), name="site", candidates=CANDIDATES
     )
-    return recipe, data, train(str(recipe), data)
+    return recipe, data, train(str(recipe), data).figures
 
 
 @pytest.fixture
@@ -55,8 +55,8 @@ def postgres():
 def assert_same_numbers(embedded, environment, output):
     recipe, data, expected = embedded
     summary = json.loads(run_apart(environment, "train", recipe, data, "--json"))
-    assert (summary["winner"], summary["version"]) == (expected.winner, 1)
-    for name, scores in expected.scores.items():
+    assert (summary["winner"], summary["version"]) == (expected["winner"], 1)
+    for name, scores in expected["scores"].items():
         assert summary["scores"][name]["y"] == pytest.approx(scores["y"], abs=1e-6)
     run_apart(environment, "predict", "site", data, "-o", output)
     here = load_model("site").predict(pd.read_csv(data))
@@ -87,4 +87,4 @@ def test_on_a_dask_cluster_of_two_workers(embedded, tmp_path):
             "PREFECT_API_URL": os.environ["PREFECT_API_URL"],
         }
         assert_same_numbers(embedded, own_environment(tmp_path / "home", **variables), tmp_path / "out.csv")
-    assert len([task for task in ran.data if str(task["key"]).startswith("tune")]) == len(CANDIDATES)
+    assert len([task for task in ran.data if "on_one_core" in str(task["key"])]) == len(CANDIDATES) + 1  # a study

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import evaluate, plant, recipe_for
+from helpers import fitted, plant, recipe_for
 from scipy import stats
 
 from softgauge import PCALoadingSelector, bartlett, kmo
@@ -58,7 +58,7 @@ def test_a_singular_table_is_named_and_still_trains(column, named):
     for result, figure in ((kmo(inputs), "overall"), (bartlett(inputs), "chi2")):
         assert np.isnan(getattr(result, figure))
         assert all(f"'{name}'" in result.undefined for name in named)
-    assert evaluate(frame, recipe_for(frame)).choice.winner == "linear"
+    assert fitted(frame).winner == "linear"
 
 
 def test_more_columns_than_rows_is_said():

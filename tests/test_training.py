@@ -1,15 +1,21 @@
 """The main flow, on real Prefect and MLflow."""
 
+import os
 import re
 from pathlib import Path
 
+import httpx
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FOREST, QUICK, plant, saved
+from helpers import QUICK, plant, saved
 from prefect.client.orchestration import get_client
+from servers import eventually
 
+from softgauge import fit, load_model
+from softgauge.cli import main
+from softgauge.flows.train import train
 from softgauge.tracking.registry import champion
 from softgauge.tracking.runs import key
 from softgauge.tracking.store import client
@@ -22,31 +28,67 @@ def artefacts(run_id, folder=None):
     return {artefact.path for artefact in client().list_artifacts(run_id, folder)}
 
 
-def test_a_training_is_tracked_registered_and_loadable(cli, tmp_path):
-    frame = plant().assign(c=lambda f: (10 * f["c"]).astype(int), grade=["A", "B"] * 100)
-    frame.loc[3, "b"] = np.nan
-    recipe, data = saved(tmp_path, frame, name="tracked", candidates=QUICK | {"forest": FOREST})
-    summary = cli("train", recipe, data, "--json")
-    assert [summary[field] for field in ("version", "promoted", "winner", "baseline")] == [1, True, "linear", "naive"]
-    assert summary["scores"]["linear"]["y"]["rmse"] == pytest.approx(0.3, abs=0.1)
+FRAME = plant().assign(c=lambda f: (10 * f["c"]).astype(int), grade=["A", "B"] * 100, b=lambda f: f["b"].drop(3))
 
+
+@pytest.fixture(scope="module")
+def tracked(tmp_path_factory):
+    """A drafted recipe's table, and what `train` said of it."""
+    folder = tmp_path_factory.mktemp("tracked")
+    _, data = saved(folder, FRAME)
+    main(["init", str(data), "--name", "tracked", "--target", "y", "-o", str(folder / "drafted.toml")])
+    return data, train(str(folder / "drafted.toml"), data).figures
+
+
+def test_a_training_is_tracked_with_its_data_and_its_candidates(tracked):
+    _, summary = tracked
     run = client().get_run(summary["run_id"])
     assert (run.info.status, champion("tracked").run_id) == ("FINISHED", summary["run_id"])
-    assert run.data.metrics["rmse/y"] == summary["scores"]["linear"]["y"]["rmse"]
+    assert run.data.metrics["rmse/y"] == summary["verdict"]["y"]["rmse"] == pytest.approx(0.3, abs=0.1)
     assert run.data.tags["data_sha256"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
     assert artefacts(run.info.run_id) == {"data", "figures", "held_out.csv", "model", "recipe.toml", "report.html"}
     children = client().search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'")
-    assert {child.info.run_name for child in children} == {"naive", "linear", "forest"}
+    assert {child.info.run_name for child in children} == summary["scores"].keys()
     assert all(artefacts(child.info.run_id) == {"trials.json"} for child in children)
-    with get_client(sync_client=True) as prefect:
-        assert f"mlflow:{run.info.run_id}" in prefect.read_flow_run(run.data.tags["prefect_flow_run"]).tags
 
+
+def test_the_steps_show_as_prefect_tasks(tracked):
+    flow_run = client().get_run(tracked[1]["run_id"]).data.tags["prefect_flow_run"]
+    with get_client(sync_client=True) as prefect:
+        assert f"mlflow:{tracked[1]['run_id']}" in prefect.read_flow_run(flow_run).tags
+    steps = {"ingest", "diagnose", "split", "tune auto", "tune linear", "refit the winner", "register the model"}
+
+    def shown():
+        wanted = {"flow_runs": {"id": {"any_": [flow_run]}}}
+        tasks = httpx.post(f"{os.environ['PREFECT_API_URL']}/task_runs/filter", json=wanted).json()
+        return {task["name"].rpartition("-")[0] for task in tasks}
+
+    eventually(lambda: steps <= shown(), 30)
+
+
+def test_fit_gives_the_commands_numbers(tracked, cli, tmp_path):
+    data, summary = tracked
+    result = fit(FRAME, target="y")
+    assert (result.winner, result.baseline) == (summary["winner"], summary["baseline"])
+    assert result.verdict["y"] == pytest.approx(summary["verdict"]["y"], abs=1e-9)
+    for name, scores in summary["scores"].items():
+        assert result.scores[name]["y"] == pytest.approx(scores["y"], abs=1e-9)
     cli("predict", "tracked", data, "-o", tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv").filter(like="y_")
+    pd.testing.assert_frame_equal(result.model.predict(FRAME).filter(like="y_"), written, atol=1e-9, rtol=0)
+
+
+def test_mlflow_loads_the_model_and_is_not_sent_to_an_index_for_us(tracked):
     mlflow.set_tracking_uri(tracking_uri())
     loaded = mlflow.pyfunc.load_model("models:/tracked@champion")
     assert loaded.metadata.signature and loaded.input_example is not None
-    np.testing.assert_allclose(loaded.predict(frame)["y_pred"], pd.read_csv(tmp_path / "out.csv")["y_pred"])
-    assert "is an input" in cli("predict", "tracked", data, "-o", data, code=2)
+    np.testing.assert_allclose(loaded.predict(FRAME)["y_pred"], load_model("tracked").predict(FRAME)["y_pred"])
+    requirements = Path(mlflow.pyfunc.get_model_dependencies("models:/tracked@champion")).read_text()
+    assert "scikit-learn==" in requirements and "softgauge" not in requirements
+
+
+def test_a_prediction_never_replaces_its_input(tracked, cli):
+    assert "is an input" in cli("predict", "tracked", tracked[0], "-o", tracked[0], code=2)
 
 
 def test_odd_names_stay_whole_distinct_and_text(cli, tmp_path):

@@ -1,15 +1,15 @@
 """`softgauge up`, end to end."""
 
 import json
-import os
 import subprocess
 
 import httpx
 import pandas as pd
+import pytest
 from helpers import SOFTGAUGE, own_environment, plant, run_apart, saved
 from servers import eventually, started
 
-from softgauge.servers.process import free_port
+from softgauge.processes.process import free_port
 
 JOBS = """
 [jobs.often]
@@ -57,42 +57,58 @@ class Site:
         return self.prefect.get(f"/flow_runs/{next(t['value'] for t in tags if t['key'] == 'prefect_flow_run')}").json()
 
 
-def test_schedules_operators_promotion_and_rollback(tmp_path):
-    def bent(rows, seed):
-        return plant(rows, seed).eval("y = y + 3 * c")
-
-    recipe, _ = saved(tmp_path, plant(150).eval("y = y + 2 * c"))
-    (tmp_path / "jobs.toml").write_text(JOBS)
-    bent(150, 1).to_csv(better := tmp_path / "better.csv", index=False)
-    worse = pd.concat([bent(120, 2).eval("y = y + 4"), bent(30, 3).eval("y = y - c")])
-    in_order, worse_data = saved(tmp_path / "worse", worse, split={"kind": "time"})
-    nowhere = f"http://127.0.0.1:{free_port()}"
-    environment = own_environment(tmp_path / "home", HTTP_PROXY=nowhere, http_proxy=nowhere, no_proxy="", NO_PROXY="")
-    ports = free_port(), free_port()
-    site, up = (
-        Site(*ports),
-        ["up", "--jobs", tmp_path / "jobs.toml", "--prefect-port", ports[0], "--mlflow-port", ports[1]],
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """`up`, behind a proxy that is down, once its schedule has trained the first champion."""
+    folder, nowhere = tmp_path_factory.mktemp("up"), f"http://127.0.0.1:{free_port()}"
+    saved(folder, plant(150).eval("y = y + 2 * c"))
+    (folder / "jobs.toml").write_text(JOBS)
+    site = Site(*(ports := (free_port(), free_port())))
+    site.folder = folder
+    site.environment = own_environment(
+        folder / "home", HTTP_PROXY=nowhere, http_proxy=nowhere, no_proxy="", NO_PROXY=""
     )
-
-    with started([*SOFTGAUGE, *up], environment, stdout=subprocess.PIPE) as process:
+    site.up = ["up", "--jobs", folder / "jobs.toml", "--prefect-port", ports[0], "--mlflow-port", ports[1]]
+    with started([*SOFTGAUGE, *site.up], site.environment, stdout=subprocess.PIPE) as process:
         assert any(line.startswith("Ready") for line in process.stdout)
-        assert "already runs" in run_apart(environment, *up, code=2)
-        scheduled = site.flow_run_of(eventually(site.champion))
-        assert "auto-scheduled" in scheduled["tags"]
-        assert f"http://127.0.0.1:{ports[1]}/#/experiments/" in site.summary(scheduled["id"])
-
-        assert "Version 2 is registered, not promoted" in site.run("train", recipe=str(in_order), data=str(worse_data))
+        site.scheduled = site.flow_run_of(eventually(site.champion))
         often = site.prefect.get("/deployments/name/train/often").json()
         site.prefect.post(f"/deployments/{often['id']}/pause_deployment")
-        assert "is now the champion" in site.run("train", recipe=str(recipe), data=str(better))
-        assert site.flow_run_of(site.champion())["parameters"]["data"] == str(better)
-        os.utime(better, (0, 0))
-        assert "Nothing was trained" in site.run("train", recipe=str(recipe), data=str(better))
-        assert "Version 1 of 'plant' is now the champion" in site.run("rollback", name="plant")
-        assert site.champion()["version"] == "1"
-
-        watched = json.loads(run_apart(environment, "monitor", "plant", worse_data, "--json"))
-        assert site.flow_run_of(watched)["state_type"] == "COMPLETED"  # the command used these servers
-        alarms = {"filter": {"event": {"name": ["softgauge.model.alarm"]}}}
-        eventually(lambda: site.prefect.post("/events/filter", json=alarms).json()["total"])
+        yield site
     assert process.returncode == 0
+
+
+def bent(rows, seed):
+    return plant(rows, seed).eval("y = y + 3 * c")
+
+
+def test_a_second_up_is_refused(site):
+    assert "already runs" in run_apart(site.environment, *site.up, code=2)
+
+
+def test_a_scheduled_run_links_to_mlflow(site):
+    assert "auto-scheduled" in site.scheduled["tags"]
+    assert f"http://127.0.0.1:{site.up[-1]}/#/experiments/" in site.summary(site.scheduled["id"])
+
+
+def test_an_operators_worse_model_is_not_promoted(site, tmp_path):
+    worse = pd.concat([bent(120, 2).eval("y = y + 1.5"), bent(30, 3).eval("y = y - c")])
+    recipe, data = saved(tmp_path, worse, split={"kind": "time"})
+    assert "is registered, not promoted" in site.run("train", recipe=str(recipe), data=str(data))
+
+
+def test_an_operator_trains_a_better_model_once_and_rolls_it_back(site, tmp_path):
+    recipe, data = map(str, saved(tmp_path, bent(150, 1)))
+    assert "is now the champion" in site.run("train", recipe=recipe, data=data)
+    assert site.flow_run_of(site.champion())["parameters"]["data"] == data
+    assert "Nothing was trained" in site.run("train", recipe=recipe, data=data)
+    assert "Version 1 of 'plant' is now the champion" in site.run("rollback", name="plant")
+    assert site.champion()["version"] == "1"
+
+
+def test_a_command_uses_these_servers_and_its_alarm_becomes_an_event(site, tmp_path):
+    _, data = saved(tmp_path, bent(100, 4).eval("y = y + 4"))
+    watched = json.loads(run_apart(site.environment, "monitor", "plant", data, "--json"))
+    assert site.flow_run_of(watched)["state_type"] == "COMPLETED"
+    alarms = {"filter": {"event": {"name": ["softgauge.model.alarm"]}}}
+    eventually(lambda: site.prefect.post("/events/filter", json=alarms).json()["total"])

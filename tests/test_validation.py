@@ -1,9 +1,5 @@
 import pandas as pd
-from helpers import plant, saved
-
-from softgauge.features.loading import load_table
-from softgauge.schemas.loading import load_recipe
-from softgauge.tables.source import Files
+from helpers import loaded, plant, saved
 
 RANGES = {"a": {"range": [0, 100], "unit": "mm"}}
 
@@ -50,13 +46,13 @@ def test_the_only_dates_and_the_only_ids_stand_in_for_optional_ones(tmp_path):
     recipe, data = saved(tmp_path, plant(30), columns=optional, split={"kind": "time"})
     more = {"生产时间": pd.date_range("2024-01-01", periods=30), "卷号": [f"C{n}" for n in range(30)], "crew": "A"}
     plant(30).assign(**more)[::-1].to_csv(data, index=False)
-    table = load_table(load_recipe(recipe), Files(data))
-    assert list(table.frame["coil"]) == more["卷号"]
-    assert table.readings[0].summary.endswith(
+    table = loaded(recipe, data)
+    assert list(table.kept["coil"]) == more["卷号"]
+    assert table.accounts[0].summary.endswith(
         "'生产时间' is taken as 'when'. '卷号' is taken as 'coil'. Not used: 'crew'."
     )
     plant(30).assign(**more, exported=more["生产时间"]).to_csv(data, index=False)
-    assert "With no time column" in load_table(load_recipe(recipe), Files(data)).readings[0].summary
+    assert "With no time column" in loaded(recipe, data).accounts[0].summary
 
 
 def test_each_missing_column_gets_its_own_nearest_header(cli, tmp_path):

@@ -11,8 +11,8 @@ from softgauge.cli.terminal import progress
 @contextmanager
 def running(module: str) -> Iterator[Any]:
     """A module of flows, with a Prefect server ready for them. The server starts while the module loads."""
-    from softgauge.servers.orchestrator import orchestrator
-    from softgauge.servers.process import refuse_closed_port
+    from softgauge.processes.orchestrator import orchestrator
+    from softgauge.processes.process import refuse_closed_port
     from softgauge.workspace import Workspace
 
     if address := Workspace().dask_address:

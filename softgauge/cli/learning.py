@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from softgauge.cli.flow_runner import running
-from softgauge.cli.options import AS_FOUND, Json, Many, Output, Reading, With
+from softgauge.cli.options import AS_FOUND, FileFlags, Json, Many, Output, With
 from softgauge.cli.terminal import show_json, show_table
 from softgauge.schemas.errors import InputError
 
 if TYPE_CHECKING:
-    from softgauge.tasks.report import Summary
+    from softgauge.tracking.training import Summary
 
 _FINDINGS_SHOWN = 20
 _COMPONENTS_SHOWN = 12
@@ -23,8 +23,8 @@ def demo(*recipes: str) -> None:
     Args:
         recipes: Built-in recipes; all of them if none is named.
     """
-    from softgauge.domains import write_sample
     from softgauge.schemas.loading import BUILT_IN
+    from softgauge.simulators import write_sample
     from softgauge.workspace import Workspace
 
     samples = {name: Workspace().folder("samples") / f"{name}.csv" for name in recipes or BUILT_IN}
@@ -55,7 +55,7 @@ def sample(
         seed: Another seed gives other rows.
         part: A file that goes with the table: grid or boreholes for coal, plan for spares.
     """
-    from softgauge.domains import write_sample
+    from softgauge.simulators import write_sample
 
     print(f"Wrote {write_sample(recipe, output, rows, seed, part):,} simulated rows to {output}")
 
@@ -72,7 +72,7 @@ def init(
     series: str | None = None,
     ignore: Many = None,
     lags: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
-    reading: Reading = AS_FOUND,
+    reading: FileFlags = AS_FOUND,
 ) -> None:
     """Draft a recipe for your own table. It trains unedited.
 
@@ -88,11 +88,12 @@ def init(
         lags: How many earlier measurements of the target to use as inputs.
     """
     from softgauge.drafting.draft import Wishes, draft_recipe
+    from softgauge.tables.source import Files
     from softgauge.tables.writer import refuse_overwrite
 
     refuse_overwrite(output, [data])
     wishes = Wishes(name, target, time, group, series, ignore or [], lags, reading.options())
-    text, recipe = draft_recipe(data, wishes)
+    text, recipe = draft_recipe(Files(data), wishes)
     _write_recipe(output, text)
     others = [f"{name} ({column.role})" for name, column in recipe.columns.items() if column.role != "input"]
     print(f"Wrote {output}: {len(recipe.inputs)} inputs, split by {recipe.split.kind.replace('random', 'chance')}.")
@@ -110,33 +111,34 @@ def recipe(name: str, /, *, output: Output) -> None:
         name: A built-in recipe.
         output: The recipe file to write.
     """
-    from softgauge.schemas.loading import recipe_path
+    from softgauge.schemas.loading import recipe_text
 
-    _write_recipe(output, recipe_path(name).read_text(encoding="utf-8"))
+    _write_recipe(output, recipe_text(name))
     print(f"Wrote {output}. Edit it, and give its path to `check` and `train`.")
 
 
-def check(recipe: str, data: Path, /, *, joined: With = "", json: Json = False, reading: Reading = AS_FOUND) -> None:
+def check(recipe: str, data: Path, /, *, joined: With = "", json: Json = False, reading: FileFlags = AS_FOUND) -> None:
     """Validate a table, and give KMO, Bartlett's test and PCA of its inputs. Trains nothing.
 
     Args:
         recipe: A built-in recipe or a recipe file.
         data: The table.
     """
-    from softgauge.features.loading import load_table, rejected_path
+    from softgauge.pipeline.loading import load
+    from softgauge.rejections import keep_rejected, rejected_path
     from softgauge.report.checkup import checkup
     from softgauge.schemas.loading import load_recipe
     from softgauge.statistics.diagnosis import diagnose
 
-    table = load_table(load_recipe(recipe), reading.files(data, joined))
-    diagnosis = diagnose(table.frame, table.recipe)
+    checked = load(load_recipe(recipe), reading.files(data, joined), keep_rejected)
+    diagnosis = diagnose(checked.kept, checked.recipe)
     if json:
-        return show_json(checkup(table, diagnosis))
-    for read in table.readings:
-        print(*read.sentences(), sep="\n")
-        show_table(read.tally_table().head(_FINDINGS_SHOWN))
-        if len(read.rejected):
-            print(f"The rejected rows and their reasons are in {rejected_path(table.recipe, read)}")
+        return show_json(checkup(checked, diagnosis))
+    for account in checked.accounts:
+        print(*account.sentences(), sep="\n")
+        show_table(account.tally_table().head(_FINDINGS_SHOWN))
+        if len(account.rejected):
+            print(f"The rejected rows and their reasons are in {rejected_path(checked.recipe, account)}")
     print(*diagnosis.warnings(), *diagnosis.sentences(), sep="\n")
     show_table(diagnosis.component_table().head(min(diagnosis.kept + 2, _COMPONENTS_SHOWN)))
 
@@ -149,7 +151,7 @@ def train(
     joined: With = "",
     json: Json = False,
     as_published: bool = False,
-    reading: Reading = AS_FOUND,
+    reading: FileFlags = AS_FOUND,
 ) -> None:
     """Tune the candidates, register the winner, and promote it if it is better.
 
@@ -166,9 +168,7 @@ def train(
     with running("train") as flows:
         summary = flows.train(recipe, data, joined, reading.options(), as_published)
     if json:
-        return show_json(
-            {field: value for field, value in vars(summary).items() if field not in ("tables", "markdown")}
-        )
+        return show_json(summary.figures)
     _show_summary(summary)
 
 
@@ -182,7 +182,8 @@ def _write_recipe(output: Path, text: str) -> None:
 
 
 def _show_summary(summary: "Summary") -> None:
-    print(f"\n{summary.name}")
-    for table in summary.tables:
+    overview = summary.overview
+    print(f"\n{summary.figures['name']}")
+    for table in overview.sections[0].tables:
         show_table(table)
-    print(*summary.messages, f"Report: {summary.report}", sep="\n", flush=True)
+    print(*overview.warnings, *overview.sections[0].sentences, f"Report: {summary.report}", sep="\n", flush=True)

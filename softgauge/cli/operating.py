@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from softgauge.cli.flow_runner import running
-from softgauge.cli.options import AS_FOUND, Json, Model, Reading, With
+from softgauge.cli.options import AS_FOUND, FileFlags, Json, ModelName, With
 from softgauge.cli.terminal import show_json, show_table
 from softgauge.schemas.errors import InputError
 
@@ -22,21 +22,23 @@ def models(*, json: Json = False) -> None:
     show_table(table.assign(champion=table["champion"].map({True: "★", False: ""})))
 
 
-def promote(name: Model, version: int, /) -> None:
+def promote(name: ModelName, version: int, /) -> None:
     """Make a version the champion, whatever the comparison said."""
     with running("registry") as flows:
         said = flows.promote(name, version)
     print(said)
 
 
-def rollback(name: Model, /) -> None:
+def rollback(name: ModelName, /) -> None:
     """Bring back the version that the champion replaced."""
     with running("registry") as flows:
         said = flows.rollback(name)
     print(said)
 
 
-def monitor(name: Model, data: Path, /, *, joined: With = "", json: Json = False, reading: Reading = AS_FOUND) -> None:
+def monitor(
+    name: ModelName, data: Path, /, *, joined: With = "", json: Json = False, reading: FileFlags = AS_FOUND
+) -> None:
     """Check new rows for drift, and the champion's error on those that have been measured.
 
     Args:
@@ -59,7 +61,7 @@ def compare() -> None:
     print(f"Report: {comparison.report}")
 
 
-def serve(name: Model, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
+def serve(name: ModelName, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
     """Answer POST /predict with the champion, and follow promotions.
 
     Args:
@@ -69,8 +71,8 @@ def serve(name: Model, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
     """
     import uvicorn
 
-    from softgauge.server import create_app
-    from softgauge.servers.process import free_port
+    from softgauge.processes.process import free_port
+    from softgauge.web.endpoint import create_app
     from softgauge.workspace import Workspace
 
     token = Workspace().token
@@ -90,9 +92,9 @@ def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int =
         prefect_port: The port of Prefect's server and UI.
         mlflow_port: The port of MLflow's UI.
     """
+    from softgauge.processes.stack import run_stack
     from softgauge.schemas.jobs import EXAMPLE, Jobs
     from softgauge.schemas.loading import load_toml
-    from softgauge.servers.stack import run_stack
     from softgauge.workspace import Workspace
 
     if not (own := Workspace().folder() / "jobs.toml").exists():

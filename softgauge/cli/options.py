@@ -20,7 +20,7 @@ def _model_name(_: type, tokens: Sequence[Token]) -> str:
     return load_recipe(typed).name if (typed := tokens[0].value).endswith(".toml") else typed
 
 
-Model = Annotated[str, Parameter(converter=_model_name)]  # its name, or its recipe's file
+ModelName = Annotated[str, Parameter(converter=_model_name)]  # its name, or its recipe's file
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
 Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
@@ -32,7 +32,7 @@ With = Annotated[
 
 @Parameter(name="*", group="Reading the file")
 @dataclass(frozen=True)
-class Reading:
+class FileFlags:
     sheet: str | None = None
     "The workbook's sheet."
     header_row: int | None = None
@@ -64,4 +64,4 @@ class Reading:
         return newest(Files.of(data, self.options(), joined))
 
 
-AS_FOUND = Reading()
+AS_FOUND = FileFlags()

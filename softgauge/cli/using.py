@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from softgauge.cli.options import AS_FOUND, Model, Output, Reading, With
+from softgauge.cli.options import AS_FOUND, FileFlags, ModelName, Output, With
 from softgauge.cli.terminal import progress
 from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
 if TYPE_CHECKING:
-    from softgauge.model.gauge import Gauge
+    from softgauge.model.model import Model
 
 
-def predict(name: Model, data: Path, /, *, output: Output, joined: With = "", reading: Reading = AS_FOUND) -> None:
+def predict(
+    name: ModelName, data: Path, /, *, output: Output, joined: With = "", reading: FileFlags = AS_FOUND
+) -> None:
     """Write a prediction, an interval and a note for each row.
 
     Args:
@@ -24,14 +26,14 @@ def predict(name: Model, data: Path, /, *, output: Output, joined: With = "", re
         output: A .csv, .xlsx or .parquet file.
     """
     with progress("Predicting"):
-        gauge = _champion(name)
-        from softgauge.model.batch import predict_file
+        model = _champion(name)
+        from softgauge.pipeline.predicting import predict_file
 
-        tally = predict_file(gauge, reading.files(data, joined), output)
-    print(f"Wrote {output}. {tally}{_caveats(gauge)}")
+        tally = predict_file(model, reading.files(data, joined), output)
+    print(f"Wrote {output}. {tally}{_caveats(model)}")
 
 
-def map(name: Model, grid: Path, /, *, output: Output, reading: Reading = AS_FOUND) -> None:
+def map(name: ModelName, grid: Path, /, *, output: Output, reading: FileFlags = AS_FOUND) -> None:
     """Map the predictions over a survey grid, and export them as x, y and values.
 
     Args:
@@ -40,15 +42,15 @@ def map(name: Model, grid: Path, /, *, output: Output, reading: Reading = AS_FOU
         output: The folder to write to.
     """
     with progress("Mapping"):
-        gauge = _champion(name)
+        model = _champion(name)
         from softgauge.decisions.maps import write_maps
 
-        written = write_maps(gauge, reading.files(grid, ""), output)
-    print(f"Wrote {' and '.join(str(path) for path in written)}.{_caveats(gauge)}")
+        written = write_maps(model, reading.files(grid, ""), output)
+    print(f"Wrote {' and '.join(str(path) for path in written)}.{_caveats(model)}")
 
 
 def order(
-    name: Model,
+    name: ModelName,
     data: Path,
     /,
     *,
@@ -58,7 +60,7 @@ def order(
     plan: Path | None = None,
     fleet: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
     joined: With = "",
-    reading: Reading = AS_FOUND,
+    reading: FileFlags = AS_FOUND,
 ) -> None:
     """Work out a stock level and an order for each series, for the months after the data ends.
 
@@ -72,18 +74,19 @@ def order(
         fleet: The number of aircraft, where consumption is per aircraft.
     """
     with progress("Planning"):
-        level, gauge = _share(service_level), _champion(name)
+        level, model = _share(service_level), _champion(name)
         from softgauge.decisions.order import Terms, plan_order
+        from softgauge.rejections import keep_rejected
         from softgauge.tables.writer import refuse_overwrite, write_table
 
         files = reading.files(data, joined)
         refuse_overwrite(output, [*files.paths, *([plan] if plan else [])])
-        planned = plan_order(gauge, files, Terms(lead_time, level, plan, fleet))
+        planned = plan_order(model, files, Terms(lead_time, level, plan, fleet), keep_rejected)
         write_table(output, planned.table)
-    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_caveats(gauge)}", sep="\n")
+    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_caveats(model)}", sep="\n")
 
 
-def trend(name: Model, data: Path, /, *, output: Output, joined: With = "", reading: Reading = AS_FOUND) -> None:
+def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", reading: FileFlags = AS_FOUND) -> None:
     """Draw the latest measurements, the estimate with its band, and the control limits.
 
     Args:
@@ -92,17 +95,17 @@ def trend(name: Model, data: Path, /, *, output: Output, joined: With = "", read
         output: The .html page to write.
     """
     with progress("Drawing"):
-        gauge = _champion(name)
+        model = _champion(name)
         from softgauge.decisions.trend import trend_page
         from softgauge.tables.writer import refuse_overwrite, write_text
 
         files = reading.files(data, joined)
         refuse_overwrite(output, files.paths)
-        page = trend_page(gauge, files)
+        page = trend_page(model, files)
         write_text(output, page.html())
     print(
         *(line for section in page.sections for line in section.sentences),
-        f"Wrote {output}.{_caveats(gauge)}",
+        f"Wrote {output}.{_caveats(model)}",
         sep="\n",
     )
 
@@ -116,22 +119,22 @@ def _share(text: str) -> float:
     return share
 
 
-def _caveats(gauge: "Gauge") -> str:
-    winner = gauge.memory.winner
+def _caveats(model: "Model") -> str:
+    winner = model.memory.winner
     caveats = {
-        " The model learned from simulated data.": gauge.memory.is_simulated,
-        f" No model beat the naive rule '{winner}', so that rule answers.": gauge.recipe.candidates[winner].is_naive,
+        " The model learned from simulated data.": model.memory.is_simulated,
+        f" No model beat the naive rule '{winner}', so that rule answers.": model.recipe.candidates[winner].is_naive,
     }
     return "".join(caveat for caveat, applies in caveats.items() if applies)
 
 
-def _champion(name: str) -> "Gauge":
+def _champion(name: str) -> "Model":
     """MLflow and scikit-learn each take seconds to import, so they do it in a process each."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         download = pool.apply_async(_download, [name])
-        from softgauge.model.storage import load_gauge
+        from softgauge.storage.archive import read_model
 
-        return load_gauge(download.get())
+        return read_model(download.get())
 
 
 def _download(name: str) -> bytes:

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from softgauge.features.demand import Panel, month_numbers
+from softgauge.data.validation import validate
 from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
+from softgauge.spares.demand import Panel, month_numbers
 from softgauge.tables.source import open_table
-from softgauge.tables.validation import validate
 
 _USUAL_MONTHS = 12
 
@@ -38,7 +38,7 @@ def with_plan(future: pd.DataFrame, path: Path, recipe: Recipe) -> pd.DataFrame:
         open_table(path, FileOptions(date_order=recipe.file.date_order), columns),
         recipe.with_columns(columns, targets={}),
     )
-    plan, findings = table.frame, table.readings[0].findings
+    plan, findings = table.samples, table.accounts[0].findings
     if len(findings):
         row, column, value, problem, _ = findings.iloc[0]
         raise InputError(f"Row {row} of {path.name}: {column} '{value}' is {problem}.")

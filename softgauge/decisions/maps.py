@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from softgauge.model.batch import predictions
-from softgauge.model.gauge import Gauge
+from softgauge.model.model import Model
+from softgauge.pipeline.predicting import predictions
 from softgauge.report.canvas import canvas, plain, with_unit
 from softgauge.report.page import Page, Section
 from softgauge.report.verdict import SIMULATED
@@ -20,19 +20,19 @@ _MOST_CELLS_ACROSS = 250
 _MASK = "#b8bec6"
 
 
-def write_maps(gauge: Gauge, grid: Files, folder: Path) -> list[Path]:
+def write_maps(model: Model, grid: Files, folder: Path) -> list[Path]:
     """A page of maps, and an x, y, value export."""
-    position = gauge.recipe.position
+    position = model.recipe.position
     if not position:
-        raise InputError(f"'{gauge.recipe.name}' has no columns with the roles 'x' and 'y', so it cannot be mapped.")
+        raise InputError(f"'{model.recipe.name}' has no columns with the roles 'x' and 'y', so it cannot be mapped.")
     page, export = folder / "maps.html", folder / "predictions.csv"
     for path in (page, export):
         refuse_overwrite(path, grid.paths)
-    table = pd.concat([chunk[[*position, *gauge.outputs, "in_domain"]] for chunk in predictions(gauge, grid)])
+    table = pd.concat([chunk[[*position, *model.outputs, "in_domain"]] for chunk in predictions(model, grid)])
     table = table.dropna(subset=position)
-    _refuse_swapped(table[position].to_numpy(), gauge.memory.sites)
-    write_table(export, table.round(dict.fromkeys(gauge.outputs, 4)))
-    write_text(page, _page(gauge, table).html())
+    _refuse_swapped(table[position].to_numpy(), model.memory.sites)
+    write_table(export, table.round(dict.fromkeys(model.outputs, 4)))
+    write_text(page, _page(model, table).html())
     return [page, export]
 
 
@@ -47,10 +47,10 @@ def _refuse_swapped(points: np.ndarray, sites: np.ndarray) -> None:
         raise InputError("x and y seem swapped: the grid lies on the model's sites only with the two exchanged.")
 
 
-def _page(gauge: Gauge, table: pd.DataFrame) -> Page:
-    recipe, raster = gauge.recipe, _Raster(gauge, table)
+def _page(model: Model, table: pd.DataFrame) -> Page:
+    recipe, raster = model.recipe, _Raster(model, table)
     about = [
-        f"{len(table):,} points, predicted by '{gauge.memory.winner}'. Dots mark the sites that it learned from.",
+        f"{len(table):,} points, predicted by '{model.memory.winner}'. Dots mark the sites that it learned from.",
         f"Grey masks the {1 - table['in_domain'].mean():.1%} of points that are unlike any it learned from, or "
         "could not be scored. Nothing is known about those.",
     ]
@@ -69,14 +69,14 @@ def _page(gauge: Gauge, table: pd.DataFrame) -> Page:
             figures.append(raster.draw(values, f"Chance that {event}", colorscale="YlOrRd", zmin=0, zmax=1))
             sentences.append("A low chance clears no area. It rests on few sites, and replaces no test on the spot.")
         sections.append(Section(name, sentences, figures=figures))
-    return Page(f"{recipe.title or recipe.name}: maps", sections, [SIMULATED] if gauge.memory.is_simulated else [])
+    return Page(f"{recipe.title or recipe.name}: maps", sections, [SIMULATED] if model.memory.is_simulated else [])
 
 
 class _Raster:
     """Points averaged into cells, so that a million of them make a small page."""
 
-    def __init__(self, gauge: Gauge, table: pd.DataFrame) -> None:
-        self._gauge, points = gauge, table[gauge.recipe.position].to_numpy()
+    def __init__(self, model: Model, table: pd.DataFrame) -> None:
+        self._gauge, points = model, table[model.recipe.position].to_numpy()
         corner, extent = points.min(axis=0), np.ptp(points, axis=0)
         cell = max(1.5 * np.sqrt(extent.prod() / len(points)), extent.max() / _MOST_CELLS_ACROSS) or 1.0
         column, row = ((points - corner) // cell).astype(int).T

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from softgauge.data.loading import Review
 from softgauge.decisions.future import usual_future, with_plan
 from softgauge.decisions.stock import StockPlanner
-from softgauge.features.demand import SEASON, Panel, demand_features
-from softgauge.features.loading import load_table
-from softgauge.model.gauge import Gauge
+from softgauge.model.model import Model
 from softgauge.schemas.columns import ORDERING, Column
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
+from softgauge.spares.demand import SEASON, DemandFeatures, Panel
+from softgauge.spares.ledger import load_ledger
 from softgauge.tables.matching import match_headers
 from softgauge.tables.numbers import is_number, to_number
 from softgauge.tables.source import Files
@@ -38,12 +39,12 @@ class Order:
     messages: list[str] = field(default_factory=list)
 
 
-def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
+def plan_order(model: Model, files: Files, terms: Terms, review: Review) -> Order:
     """`expected` is the champion's forecast. The stock level follows the history, scaled by the plan."""
-    if not gauge.recipe.demand:
-        raise InputError(f"'{gauge.recipe.name}' is no demand model. Draft one with `init --series`.")
-    table = load_table(_for_ordering(gauge.recipe, terms.lead_time), files)
-    frame, recipe, [target] = table.frame, table.recipe, table.recipe.targets
+    if not model.recipe.demand:
+        raise InputError(f"'{model.recipe.name}' is no demand model. Draft one with `init --series`.")
+    data = load_ledger(_for_ordering(model.recipe, terms.lead_time), files, review)
+    frame, recipe, [target] = data.samples, data.recipe, data.recipe.targets
     panel = Panel.of(frame, recipe)
     latest = frame.groupby(panel.series).last()
     lead_times = _lead_times(terms.lead_time, latest, recipe, panel)
@@ -57,7 +58,7 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     if terms.fleet and fleet:
         planned = planned.assign(**{fleet: terms.fleet})
     as_usual, expected = (
-        _expected(gauge, frame, future, lead_times) * (1 if fleet else aircraft) for future in (usual, planned)
+        _expected(model, frame, future, lead_times) * (1 if fleet else aircraft) for future in (usual, planned)
     )
     effect = np.clip((expected + 1e-9) / (as_usual + 1e-9), *_PLAN_EFFECT)
     planner = StockPlanner(panel.totals(frame[target] * aircraft), lead_times, terms.service_level)
@@ -68,12 +69,12 @@ def plan_order(gauge: Gauge, files: Files, terms: Terms) -> Order:
     if stock:
         order["stock"] = latest[stock]
         order["order"] = np.ceil(order["stock_level"] - latest[stock]).clip(lower=0).astype("Int64")
-    messages = [reading.summary for reading in table.readings] + [_back_test(planner, terms)]
+    messages = [account.summary for account in data.accounts] + [_back_test(planner, terms)]
     if not terms.plan and any(frame[name].groupby(panel.series).nunique().max() > 1 for name in recipe.inputs):
         messages.append("No --plan was given, so each driver is taken to be as in the same month a year before.")
     if terms.plan and np.allclose(expected, as_usual):
         messages.append(
-            f"The plan changes nothing: the champion '{gauge.memory.winner}' found no effect of its drivers in the "
+            f"The plan changes nothing: the champion '{model.memory.winner}' found no effect of its drivers in the "
             "ledger. If the plan is unlike the past, allow for that yourself."
         )
     return Order(order, messages)
@@ -102,17 +103,17 @@ def _lead_times(lead_time: str, latest: pd.DataFrame, recipe: Recipe, panel: Pan
     return np.ceil(months).clip(1).astype(int)
 
 
-def _expected(gauge: Gauge, frame: pd.DataFrame, future: pd.DataFrame, lead_times: np.ndarray) -> np.ndarray:
+def _expected(model: Model, frame: pd.DataFrame, future: pd.DataFrame, lead_times: np.ndarray) -> np.ndarray:
     """The monthly forecasts summed over each lead time. The history stands still at the ledger's end."""
-    recipe, count = gauge.recipe, len(lead_times)
+    recipe, count = model.recipe, len(lead_times)
     both = pd.concat([frame, future], ignore_index=True)
     values = dict(both.items())
-    derived = {name: cells[len(frame) :] for name, cells in demand_features(values, recipe, len(both))[0].items()}
+    derived = {n: cells[len(frame) :] for n, cells in DemandFeatures().derive(values, recipe, len(both))[0].items()}
     frozen = {name: np.tile(cells[:count], len(future) // count) for name, cells in derived.items()}
     frozen |= {SEASON: derived[SEASON], "rate": derived["rate"]}
-    inputs = gauge.features.encode(dict(future.items()) | frozen, recipe, len(future))
+    inputs = model.features.encode(dict(future.items()), frozen, recipe, len(future))
     fleet = recipe.named("fleet")
-    forecast = gauge.predictor.predict(inputs)[:, 0] * (future[fleet].to_numpy() if fleet in future else 1)
+    forecast = model.predictor.predict(inputs)[:, 0] * (future[fleet].to_numpy() if fleet in future else 1)
     return forecast.reshape(-1, count).cumsum(axis=0)[lead_times - 1, np.arange(count)]
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit, gammaincinv, logit, ndtri
 
 from softgauge.estimators.boosting import Boosting
-from softgauge.features.demand import MIN_HISTORY, PATTERN, SIZE, history
 from softgauge.schemas.errors import InputError
+from softgauge.spares.demand import MIN_HISTORY, PATTERN, SIZE, history
 
 _RECENCY_HALF_LIFE = 12
 _SIZE_WEIGHT = 0.75  # large parts dominate the cost, but alone they are too few to learn from

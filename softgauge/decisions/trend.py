@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from softgauge.features.loading import in_time_order
-from softgauge.model.gauge import Gauge
-from softgauge.model.rows import typed_rows
+from softgauge.data.checked import in_time_order
+from softgauge.model.model import Model
+from softgauge.pipeline.loading import unchecked_rows
 from softgauge.report.error_charts import answers_chart
 from softgauge.report.page import Page, Section
 from softgauge.report.verdict import SIMULATED
@@ -16,22 +16,22 @@ from softgauge.tables.source import Files
 _LATEST_ROWS = 150
 
 
-def trend_page(gauge: Gauge, files: Files) -> Page:
-    recipe = gauge.recipe
+def trend_page(model: Model, files: Files) -> Page:
+    recipe = model.recipe
     if not recipe.lags:
         raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
-    rows = in_time_order(typed_rows(gauge, files, with_log=True)[0], recipe)
-    answers, series = gauge.predict(rows), recipe.timeline
+    rows = in_time_order(unchecked_rows(model, files, with_log=True)[0], recipe)
+    answers, series = model.predict(rows), recipe.timeline
     sections = [
-        _section(gauge, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])
+        _section(model, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])
         for key, index in (rows.groupby(series).groups if series else {"": rows.index}).items()
         for name in recipe.targets
     ]
-    return Page(f"{recipe.title or recipe.name}: trend", sections, [SIMULATED] if gauge.memory.is_simulated else [])
+    return Page(f"{recipe.title or recipe.name}: trend", sections, [SIMULATED] if model.memory.is_simulated else [])
 
 
-def _section(gauge: Gauge, name: str, title: str, rows: pd.DataFrame, answers: pd.DataFrame) -> Section:
-    recipe, target, time = gauge.recipe, gauge.recipe.targets[name], gauge.recipe.named("time")
+def _section(model: Model, name: str, title: str, rows: pd.DataFrame, answers: pd.DataFrame) -> Section:
+    recipe, target, time = model.recipe, model.recipe.targets[name], model.recipe.named("time")
     latest, when = answers.iloc[-1], f"At {rows[time].iloc[-1]}" if time else "In the last row"
     estimate, low, high = (latest[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
     sentences = [f"{when} there is no estimate."]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,15 @@ import pandas as pd
 import tomlkit
 from jinja2 import Environment, PackageLoader
 
+from softgauge.data.clock import minutes
 from softgauge.drafting.roles import Entries, column_entries, for_demand
-from softgauge.features.lags import minutes
-from softgauge.features.ledger import month_columns
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.loading import parse_toml
 from softgauge.schemas.recipe import Recipe
+from softgauge.spares.ledger import month_columns
 from softgauge.tables.conversion import convert
 from softgauge.tables.matching import match_headers, refuse_missing
-from softgauge.tables.source import Source, open_table
+from softgauge.tables.source import Source, Tables
 
 
 @dataclass(frozen=True)
@@ -36,17 +35,17 @@ class Wishes:
     file: FileOptions = field(default_factory=FileOptions)
 
 
-def draft_recipe(data: Path, wishes: Wishes) -> tuple[str, Recipe]:
+def draft_recipe(tables: Tables, wishes: Wishes) -> tuple[str, Recipe]:
     """A commented recipe that trains as it is. It sets no ranges, since a sample cannot tell the possible."""
     roles = dict.fromkeys(wishes.ignore, "ignore") | dict.fromkeys(wishes.targets, "target")
     roles |= {name: role for role in ("time", "group", "series") if (name := getattr(wishes, role))}
     hoped_for = dict.fromkeys(roles, Column())
-    source = open_table(data, wishes.file, hoped_for)
+    source = tables.open(wishes.file, hoped_for)
     months = month_columns(source.headers, source.layout.date_order) if wishes.series else {}
     if months:  # the target and the time are then only names to give
         roles = {name: role for name, role in roles.items() if role not in ("target", "time")}
     headers = match_headers(source.headers, hoped_for)
-    refuse_missing(roles, hoped_for, headers, source.headers, data.name)
+    refuse_missing(roles, hoped_for, headers, source.headers, source.name)
     cells = source.cells().drop(columns=list(months))
     entries = column_entries(cells, source, {headers[name]: role for name, role in roles.items()})
     if months:

@@ -1,1 +1,1 @@
-"""scikit-learn estimators and transformers."""
+"""Estimators, and the plain formulas that are kept of them once they are fitted."""

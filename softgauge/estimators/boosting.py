@@ -1,5 +1,7 @@
 """Gradient boosting, by LightGBM."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +9,22 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softgauge.schemas.errors import SettingError
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    """`text` is the trees in LightGBM's own file format."""
+
+    text: str
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray(self._booster.predict(X, num_threads=1))
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
 
 
 class Boosting(RegressorMixin, BaseEstimator):
@@ -57,11 +75,13 @@ class Boosting(RegressorMixin, BaseEstimator):
             "verbose": -1,
         }
         try:
-            self.booster_ = lightgbm.train(settings, lightgbm.Dataset(X, y, weight=weights), self.n_estimators)
+            booster = lightgbm.train(settings, lightgbm.Dataset(X, y, weight=weights), self.n_estimators)
         except lightgbm.basic.LightGBMError as error:
             raise SettingError(str(error).strip()) from None
+        trees, end, _training_settings = booster.model_to_string().partition("end of trees\n")
+        self.formula_ = BoostedTrees(trees + end)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        return np.asarray(self.booster_.predict(validate_data(self, X, reset=False), num_threads=1))
+        return self.formula_.predict(validate_data(self, X, reset=False))

@@ -9,12 +9,12 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from softgauge.estimators.formulas import KernelSum
 from softgauge.schemas.errors import SettingError
 
 _MAD_TO_SIGMA = 1.4826
 _MOST_REWEIGHTINGS = 30
 _STABLE_WEIGHTS = 0.01
-_BLOCK_ROWS = 2048
 
 
 def gaussian_kernel(A: np.ndarray, B: np.ndarray, sigma: float) -> np.ndarray:
@@ -33,12 +33,13 @@ class _KernelExpansion(RegressorMixin, BaseEstimator):
     dual_coef_: np.ndarray
     intercept_: float
 
+    @property
+    def formula_(self) -> KernelSum:
+        return KernelSum(self.basis_, self.dual_coef_, self.intercept_, gamma=1 / (2 * self.sigma**2))
+
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        blocks = np.split(X, range(_BLOCK_ROWS, len(X), _BLOCK_ROWS))
-        sums = [gaussian_kernel(block, self.basis_, self.sigma) @ self.dual_coef_ for block in blocks]
-        return np.concatenate(sums) + self.intercept_
+        return self.formula_.predict(validate_data(self, X, reset=False, dtype=np.float64))
 
 
 class LSSVR(_KernelExpansion):

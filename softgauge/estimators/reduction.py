@@ -1,14 +1,20 @@
 """PCA in two uses: to select original columns, and to replace them with scores."""
 
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softgauge.statistics.components import count_to_keep, principal_components
 from softgauge.statistics.standard import Standardiser
+
+Reduction: TypeAlias = Callable[[np.ndarray], np.ndarray]  # from standardised columns to the matrix that reduces them
+
+_MOST_LEVELS = 30
 
 
 class PCALoadingSelector(SelectorMixin, BaseEstimator):
@@ -37,66 +43,60 @@ class PCALoadingSelector(SelectorMixin, BaseEstimator):
         return self.support_
 
 
-class Preparation(TransformerMixin, BaseEstimator):
+@dataclass(frozen=True)
+class Preparation:
     """Fills gaps, standardises, reduces, and spreads categories over 0/1 columns.
 
-    `categorical` and `keep` are positions in X. Neither kind takes part in the reduction. This is the
-    first step of every prediction, so `transform` is a handful of array operations and checks nothing.
+    This is the first step of every prediction, so `transform` is a handful of array operations and checks nothing.
     """
 
-    MAX_LEVELS = 30
+    numeric: np.ndarray
+    standardiser: Standardiser
+    projection: np.ndarray | None
+    level_columns: np.ndarray
+    level_codes: np.ndarray
 
-    def __init__(
-        self,
-        categorical: tuple[int, ...] = (),
-        keep: tuple[int, ...] = (),
-        reduction: str | None = None,
-        variance: float = 0.85,
-        loading: float = 0.7,
-    ) -> None:
-        self.categorical = categorical
-        self.keep = keep
-        self.reduction = reduction
-        self.variance = variance
-        self.loading = loading
-
-    def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.numeric_ = np.setdiff1d(np.arange(X.shape[1]), self.categorical)
+    @classmethod
+    def of(
+        cls, X: np.ndarray, categorical: Sequence[int] = (), keep: Sequence[int] = (), reduce: Reduction | None = None
+    ) -> Self:
+        """`categorical` and `keep` are positions in X. Neither kind takes part in the reduction."""
+        numeric = np.setdiff1d(np.arange(X.shape[1]), categorical)
         # Gaps in training mostly come with upsets, where estimates mislead. The model learns those as they are.
-        self.standardiser_ = Standardiser.of(X[:, self.numeric_], complete_only=True)
-        levels = [(at, code) for at in self.categorical for code in self._common_codes(X[:, at])]
-        self.level_columns_, self.level_codes_ = np.array(levels, dtype=int).reshape(-1, 2).T
-        reducible = ~np.isin(self.numeric_, self.keep)
-        self.projection_ = None
-        if self.reduction and reducible.any():
-            numbers, identity = self.standardiser_.apply(X[:, self.numeric_]), np.eye(len(reducible))
-            reduced = identity[:, reducible] @ self._reduce(numbers[:, reducible])
-            self.projection_ = np.hstack([reduced, identity[:, ~reducible]])
-        return self
+        standardiser = Standardiser.of(X[:, numeric], complete_only=True)
+        levels = np.array([(at, code) for at in categorical for code in _common_codes(X[:, at])], dtype=int)
+        reducible, projection = ~np.isin(numeric, keep), None
+        if reduce and reducible.any():
+            numbers, identity = standardiser.apply(X[:, numeric]), np.eye(len(reducible))
+            projection = np.hstack([identity[:, reducible] @ reduce(numbers[:, reducible]), identity[:, ~reducible]])
+        return cls(numeric, standardiser, projection, *levels.reshape(-1, 2).T)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        numbers = self.standardiser_.apply(X[:, self.numeric_])
-        if self.projection_ is not None:
-            numbers = numbers @ self.projection_
-        return np.hstack([numbers, X[:, self.level_columns_] == self.level_codes_])
+        numbers = self.standardiser.apply(X[:, self.numeric])
+        if self.projection is not None:
+            numbers = numbers @ self.projection
+        return np.hstack([numbers, X[:, self.level_columns] == self.level_codes])
 
     @property
     def sources(self) -> np.ndarray:
         """Without a reduction, the position in X that each output comes from."""
-        return np.concatenate([self.numeric_, self.level_columns_])
+        return np.concatenate([self.numeric, self.level_columns])
 
     @property
     def dropped(self) -> np.ndarray:
         """The positions in X that the reduction leaves out altogether."""
-        return self.numeric_[[] if self.projection_ is None else ~self.projection_.any(axis=1)]
+        return self.numeric[[] if self.projection is None else ~self.projection.any(axis=1)]
 
-    def _reduce(self, numbers: np.ndarray) -> np.ndarray:
-        if self.reduction == "selection":
-            selector = PCALoadingSelector(self.variance, self.loading).fit(numbers)
-            return np.eye(numbers.shape[1])[:, selector.support_]
-        components = principal_components(numbers)
-        return components.vectors[:, : count_to_keep(components.eigenvalues, self.variance, 0)]
 
-    def _common_codes(self, codes: np.ndarray) -> np.ndarray:
-        distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-        return np.sort(distinct[np.argsort(-counts, kind="stable")[: self.MAX_LEVELS]]) if len(counts) else np.zeros(1)
+def selection(numbers: np.ndarray, variance: float, loading: float) -> np.ndarray:
+    return np.eye(numbers.shape[1])[:, PCALoadingSelector(variance, loading).fit(numbers).support_]
+
+
+def scores(numbers: np.ndarray, variance: float) -> np.ndarray:
+    components = principal_components(numbers)
+    return components.vectors[:, : count_to_keep(components.eigenvalues, variance, 0)]
+
+
+def _common_codes(codes: np.ndarray) -> np.ndarray:
+    distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    return np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]) if len(counts) else np.zeros(1)

@@ -1,6 +1,8 @@
 """scikit-learn's trees without the cost of going through a forest for each of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +13,8 @@ from sklearn.tree._splitter import BestSplitter, RandomSplitter
 from sklearn.tree._tree import NODE_DTYPE, DepthFirstTreeBuilder, Tree
 
 Forest: TypeAlias = RandomForestRegressor | ExtraTreesRegressor
+
+_BLOCK_ROWS = 4096
 
 
 def grow_trees(forest: Forest, X: np.ndarray, y: np.ndarray) -> Iterator[Tree]:
@@ -50,41 +54,74 @@ def is_plain(forest: Forest) -> bool:
     return forest.criterion == "squared_error" and not any(np.any(getattr(forest, name)) for name in unusual)
 
 
-class TreeAverage:
-    """The mean of some trees: a forest's prediction, several times faster for one row and to store."""
+@dataclass(frozen=True)
+class Trees:
+    """The mean of some trees, whose nodes stand end to end. Each tree numbers its own nodes from 0.
 
-    def __init__(self, trees: Iterable[Tree]) -> None:
-        self.trees = list(trees)
+    A row goes `left` if its input `feature`, in single precision, is at most `threshold`. A leaf has -1 as `left`.
+    """
+
+    inputs: int
+    sizes: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> Self:
+        left, right, feature, threshold, values = (
+            np.concatenate([getattr(tree, field) for tree in trees])
+            for field in ("children_left", "children_right", "feature", "threshold", "value")
+        )
+        sizes, links = np.array([tree.node_count for tree in trees]), np.array([left, right, feature], dtype=np.int32)
+        return cls(trees[0].n_features, sizes, links[0], links[1], links[2], threshold, values[:, :, 0])
 
     @classmethod
     def grown(cls, forest: Forest, X: np.ndarray, y: np.ndarray) -> Self:
         if is_plain(forest):
-            return cls(islice(grow_trees(forest, X, y), forest.n_estimators))
-        return cls(tree.tree_ for tree in forest.fit(X, y).estimators_)
+            return cls.of(list(islice(grow_trees(forest, X, y), forest.n_estimators)))
+        return cls.of([tree.tree_ for tree in forest.fit(X, y).estimators_])
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        blocks = (X[start : start + _BLOCK_ROWS] for start in range(0, len(X), _BLOCK_ROWS))
+        total = np.concatenate([self.predict_each(block).sum(axis=0) for block in blocks])
+        return (total[:, 0] if total.shape[1] == 1 else total) / len(self.sizes)
+
+    def predict_each(self, X: np.ndarray) -> np.ndarray:
+        """By tree, row and target."""
         X = np.ascontiguousarray(X, dtype=np.float32)
-        total = self.trees[0].predict(X).copy()
-        for tree in self.trees[1:]:
-            total += tree.predict(X)
-        return total.reshape(len(X), -1) / len(self.trees)
+        leaves = np.array([tree.apply(X) for tree in self._compiled])
+        leaves += (self.sizes.cumsum() - self.sizes)[:, None]
+        return self.values.take(leaves, axis=0)
 
-    def __getstate__(self) -> dict[str, Any]:
-        states = [tree.__getstate__() for tree in self.trees]
-        joined = {key: np.concatenate([state[key] for state in states]) for key in ("nodes", "values")}
-        shapes = np.array([(tree.node_count, tree.max_depth) for tree in self.trees])
-        return {**joined, "shapes": shapes, "n_features": self.trees[0].n_features}
+    @cached_property
+    def _compiled(self) -> list[Tree]:
+        """The installed scikit-learn's trees find the leaves, many times faster than NumPy would."""
+        nodes = np.zeros(len(self.left), NODE_DTYPE)
+        nodes["left_child"], nodes["right_child"] = self.left, self.right
+        nodes["feature"], nodes["threshold"] = self.feature, self.threshold
+        compiled = []
+        for own in np.split(nodes, self.sizes.cumsum()[:-1]):
+            tree, size = Tree(self.inputs, np.ones(1, dtype=np.intp), 1), len(own)
+            tree.__setstate__({"max_depth": size, "node_count": size, "nodes": own, "values": np.zeros((size, 1, 1))})
+            compiled.append(tree)
+        return compiled
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.trees = []
-        outputs, start = state["values"].shape[1], 0
-        for size, depth in state["shapes"]:
-            tree = Tree(state["n_features"], np.ones(outputs, dtype=np.intp), outputs)
-            nodes = state["nodes"][start : start + size].astype(NODE_DTYPE)
-            values = np.array(state["values"][start : start + size])
-            tree.__setstate__({"max_depth": depth, "node_count": size, "nodes": nodes, "values": values})
-            self.trees.append(tree)
-            start += size
+
+@dataclass(frozen=True)
+class MedianOfTrees:
+    """The weighted median of some trees, as AdaBoost takes it."""
+
+    trees: Trees
+    weights: np.ndarray
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        each = self.trees.predict_each(X)[:, :, 0].T
+        order, rows = each.argsort(axis=1), np.arange(len(X))
+        reached = self.weights[order].cumsum(axis=1)
+        return each[rows, order[rows, (reached >= reached[:, -1:] / 2).argmax(axis=1)]]
 
 
 def oob_importance(forest: Forest, X: Any, y: Any, random_state: int = 0) -> np.ndarray:

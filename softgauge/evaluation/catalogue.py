@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from sklearn.dummy import DummyRegressor
@@ -18,9 +18,8 @@ from softgauge.estimators.boosting import Boosting
 from softgauge.estimators.elm import ELMRegressor
 from softgauge.estimators.lssvr import LSSVR, SparseRobustLSSVR
 from softgauge.estimators.rules import ColumnRule, SpatialRule
-from softgauge.features.demand import RULES
 from softgauge.schemas.errors import InputError, did_you_mean
-from softgauge.schemas.method import Candidate
+from softgauge.schemas.method import Candidate, NaiveRule
 from softgauge.search.base import Search
 from softgauge.search.gapso import GAPSOSearchCV
 from softgauge.search.grid import ForestSearchCV
@@ -34,9 +33,9 @@ class Kind:
 
 
 MODELS = {
+    **dict.fromkeys(get_args(NaiveRule), Kind(ColumnRule)),  # most rules are a derived feature as it stands
     "mean": Kind(DummyRegressor),
     "spatial": Kind(SpatialRule),
-    **dict.fromkeys(["previous", *RULES], Kind(ColumnRule)),
     "auto": Kind(AutoRegressor, 200_000),
     "linear": Kind(partial(RidgeCV, alphas=np.logspace(-3, 5, 25)), 200_000),
     "forest": Kind(RandomForestRegressor, 10_000),

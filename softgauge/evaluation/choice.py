@@ -53,7 +53,7 @@ def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.n
     members = pd.Series(blocks).groupby(blocks).indices.values()
     scale, power = rmse(rival_errors) + 1e-12, 2 if groups is None else 1
     ours, theirs = (np.array([(rmse(e[rows]) / scale) ** power for rows in members]) for e in (errors, rival_errors))
-    gains = (theirs - ours).mean(axis=1)
+    gains = pd.DataFrame(theirs - ours).mean(axis=1).dropna()  # a block may lack a target
     if len(gains) < 2:
         return True
     return bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / len(gains) ** 0.5)

@@ -5,47 +5,51 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from softgauge.evaluation.results import Results
-from softgauge.evaluation.splits import thinned
+from softgauge.evaluation.evaluation import Evaluation
 from softgauge.schemas.errors import listed
+from softgauge.statistics.folds import thinned
 from softgauge.statistics.rmse import rmse
 
 _SHUFFLED_ROWS = 8_000
 _NOTABLE_LOSS = 1.05
 
 
-def permutation_importance(results: Results) -> pd.DataFrame:
+def permutation_importance(evaluation: Evaluation) -> pd.DataFrame:
     """The rise in held-out RMSE when one input is shuffled: a row for each input, a column for each target."""
-    features, count = results.data.features, len(results.outcomes)
+    features, count = evaluation.data.features, len(evaluation.folds)
     columns = np.flatnonzero(features.usable.any(axis=0))
-    random = np.random.default_rng(results.data.recipe.seed)
+    random = np.random.default_rng(evaluation.data.recipe.seed)
     errors = []
-    for outcome in results.outcomes:
-        rows = outcome.round.held_out
+    for fold, tuned in zip(evaluation.folds, evaluation.tuned, strict=True):
+        rows = evaluation.data[fold.test]
         rows = rows[thinned(np.arange(len(rows)), max(20, _SHUFFLED_ROWS // len(columns) // count))]
         copies = rows.inputs[np.tile(np.arange(len(rows)), len(columns) + 1)]
         X = copies.X.reshape(len(columns) + 1, len(rows), -1).copy()
         # Values come from all held-out rows, since an input may be constant within one group.
-        donors = results.held_out.inputs.X[random.integers(len(results.held_out), size=len(rows))]
+        donors = evaluation.held_out.inputs.X[random.integers(len(evaluation.held_out), size=len(rows))]
         for copy, column in enumerate(columns, start=1):
             X[copy, :, column] = donors[:, column]
-        predicted = outcome.tuned[results.choice.winner].predictor.predict(replace(copies, X=X.reshape(copies.X.shape)))
+        predicted = tuned[evaluation.choice.winner].predictor.predict(replace(copies, X=X.reshape(copies.X.shape)))
         errors.append(predicted.reshape(len(X), len(rows), -1) - rows.y)
     intact, *shuffled = map(rmse, np.concatenate(errors, axis=1))
     names = [features.names[column] for column in columns]
-    return pd.DataFrame(np.array(shuffled) - intact, names, list(results.data.recipe.targets))
+    return pd.DataFrame(np.array(shuffled) - intact, names, list(evaluation.data.recipe.targets))
 
 
-def selection_losses(results: Results, importance: pd.DataFrame) -> list[str]:
+def selection_losses(evaluation: Evaluation, importance: pd.DataFrame) -> list[str]:
     """A sentence for each candidate that selection made worse than the same model on all inputs."""
-    candidates, names, relative = (results.data.recipe.candidates, results.data.features.names, results.choice.relative)
+    candidates, names, relative = (
+        evaluation.data.recipe.candidates,
+        evaluation.data.features.names,
+        evaluation.choice.relative,
+    )
     weight = (importance / importance.abs().max().replace(0, 1)).max(axis=1).sort_values(ascending=False)
     unreduced = {c.model: name for name, c in reversed(candidates.items()) if not c.reduction}
     sentences = []
     for name, candidate in candidates.items():
         twin = unreduced.get(candidate.model)
         if candidate.reduction == "selection" and twin and relative[name] > _NOTABLE_LOSS * relative[twin]:
-            adapters = [head.adapter for head in results.outcomes[0].tuned[name].predictor.heads]
+            adapters = [head.adapter for head in evaluation.tuned[0][name].predictor.heads]
             dropped = {names[a.columns[at]] for a in adapters if a.preparation for at in a.preparation.dropped}
             missed = [column for column in weight.index[weight > 0.05] if column in dropped]
             sentences.append(

@@ -1,6 +1,7 @@
 """Measures of error. One that is undefined is NaN."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +13,15 @@ Scores = dict[str, float]
 
 def relative_rmse(errors: np.ndarray, rival_errors: np.ndarray) -> float:
     """RMSE as a share of a rival's, averaged over the targets, so that their units do not matter."""
-    ours, theirs = rmse(errors), rmse(rival_errors)
+    unknown = 0 * (errors + rival_errors)  # NaN wherever either has no error
+    ours, theirs = rmse(errors + unknown), rmse(rival_errors + unknown)
     floor = 1e-9 * np.maximum(ours, theirs) + 1e-12  # two perfect predictions are level
-    return float(np.mean((ours + floor) / (theirs + floor)))
+    return float(np.nanmean((ours + floor) / (theirs + floor)))
+
+
+def coverage(measured: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
+    """The share of the measurements that lie in their interval."""
+    return _ratio(float(np.sum((low <= measured) & (measured <= high))), np.isfinite(measured).sum())
 
 
 def _ratio(above: float, below: float) -> float:
@@ -39,7 +46,12 @@ def score(measured: np.ndarray, predicted: np.ndarray, recipe: Recipe) -> dict[s
     """The recipe's metrics for each target, and `within_<tolerance>` as a share of the rows."""
     scores = {}
     for (name, target), y, errors in zip(recipe.targets.items(), measured.T, (measured - predicted).T, strict=True):
-        named = {metric: float(_METRICS[metric](y, errors)) for metric in ["rmse", *recipe.metrics]}
-        hits = {f"within_{t:g}": float(np.mean(np.abs(errors) <= t * (1 + 1e-9))) for t in target.tolerance}
-        scores[name] = named | hits
+        measures: dict[str, Callable] = {metric: _METRICS[metric] for metric in ["rmse", *recipe.metrics]}
+        measures |= {f"within_{tolerance:g}": partial(_share_within, tolerance) for tolerance in target.tolerance}
+        known = np.isfinite(y)
+        scores[name] = {m: float(f(y[known], errors[known])) if known.any() else np.nan for m, f in measures.items()}
     return scores
+
+
+def _share_within(tolerance: float, measured: np.ndarray, errors: np.ndarray) -> float:
+    return np.mean(np.abs(errors) <= tolerance * (1 + 1e-9))

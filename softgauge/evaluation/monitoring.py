@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from softgauge.evaluation.promotion import MIN_FRESH_ROWS, is_unseen
-from softgauge.features.derived import history_needed
-from softgauge.model.gauge import Gauge
+from softgauge.evaluation.promotion import MIN_FRESH_ROWS
+from softgauge.model.model import Model
 from softgauge.schemas.errors import listed
 from softgauge.statistics.rmse import rmse
 
@@ -39,19 +38,20 @@ class Health:
         ]
 
 
-def assess(gauge: Gauge, rows: pd.DataFrame) -> Health:
-    recipe, limits, domain = gauge.recipe, gauge.recipe.monitor, gauge.domain
-    answers = gauge.predict(rows)
-    is_only_history = answers["note"].str.contains(history_needed(recipe), regex=False)
-    is_new = is_unseen(gauge, rows) & ~is_only_history
+def assess(model: Model, rows: pd.DataFrame) -> Health:
+    recipe, limits, domain = model.recipe, model.recipe.monitor, model.domain
+    answers = model.predict(rows)
+    is_new = model.is_new(rows)
+    if history := model.features.history:  # the first rows are only there for those after them
+        is_new &= ~answers["note"].str.contains(history.needs(recipe), regex=False).to_numpy()
     rows, answers = rows[is_new], answers[is_new]
-    names = [gauge.features.names[at] for at in domain.columns]
+    names = [model.features.names[at] for at in domain.columns]
     means, usual = rows.select_dtypes("number").reindex(columns=names).mean(), domain.standardiser
     shifts = ((means - usual.mean) / usual.scale).dropna()
     outside, alarms, errors = float(1 - answers["in_domain"].mean()), [], []
     if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
         alarms.append(f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}.")
-    for (name, target), expected in zip(recipe.targets.items(), gauge.memory.rmse, strict=True):
+    for (name, target), expected in zip(recipe.targets.items(), model.memory.rmse, strict=True):
         measured = rows.get(name, pd.Series(np.nan, rows.index))
         known = measured.between(*target.range) & answers[f"{name}_pred"].notna()
         if known.any():

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.metrics import relative_rmse
-from softgauge.evaluation.results import Results
-from softgauge.features.dataset import row_hashes
-from softgauge.model.gauge import Gauge
+from softgauge.model.model import Model
 from softgauge.schemas.errors import InputError, listed
 from softgauge.tables.units import canonical
 
@@ -24,7 +23,7 @@ class Decision:
     relative_rmse: float = np.nan
 
 
-def judge(new: Gauge, champion: Gauge | None, results: Results, frame: pd.DataFrame) -> Decision:
+def judge(new: Model, champion: Model | None, evaluation: Evaluation, frame: pd.DataFrame) -> Decision:
     """Compare the new model before its refit with the champion, on held-out rows that neither saw."""
     if champion is None:
         return Decision(True, "It is the first version.")
@@ -33,7 +32,7 @@ def judge(new: Gauge, champion: Gauge | None, results: Results, frame: pd.DataFr
         return Decision(champion.memory.is_simulated, f"{simulated} learned from simulated data, the other from real.")
     if breaks := what_breaks(new, champion):
         return Decision(False, f"It would break the champion's callers: {breaks}.")
-    held_out = results.held_out
+    held_out = evaluation.held_out
     try:
         answer = champion.predict(frame).loc[held_out.labels.index]
     except InputError as error:
@@ -41,25 +40,19 @@ def judge(new: Gauge, champion: Gauge | None, results: Results, frame: pd.DataFr
     names = list(champion.recipe.targets)
     shared = [list(new.recipe.targets).index(name) for name in names]
     y, theirs = held_out.y[:, shared], answer[[f"{name}_pred" for name in names]].to_numpy()
-    is_fresh = is_unseen(champion, frame.loc[held_out.labels.index]) & np.isfinite(theirs).all(axis=1)
+    is_fresh = champion.is_new(frame.loc[held_out.labels.index]) & np.isfinite(y - theirs).any(axis=1)
     count, least, what = int(is_fresh.sum()), MIN_FRESH_ROWS, "rows"
-    if held_out.groups is not None:
-        count, least, what = len(set(held_out.groups[is_fresh])), MIN_FRESH_GROUPS, "groups"
+    if new.recipe.split.kind == "group":
+        count, least, what = len(set(np.asarray(held_out.groups)[is_fresh])), MIN_FRESH_GROUPS, "groups"
     if count < least:
         reason = f"Only {count} held-out {what} are new to the champion, and a comparison needs {least}."
         return Decision(False, reason, int(is_fresh.sum()))
-    ratio = relative_rmse((y - results.predicted[:, shared])[is_fresh], (y - theirs)[is_fresh])
+    ratio = relative_rmse((y - evaluation.predicted[:, shared])[is_fresh], (y - theirs)[is_fresh])
     reason = f"Its RMSE is {ratio:.3f} of the champion's on {count} held-out {what} that neither saw."
     return Decision(ratio <= 1 + 1e-9, reason, int(is_fresh.sum()), ratio)
 
 
-def is_unseen(gauge: Gauge, frame: pd.DataFrame) -> np.ndarray:
-    is_new = ~np.isin(row_hashes(frame, gauge.recipe), gauge.memory.hashes)
-    group = gauge.recipe.named("group")
-    return is_new & ~frame[group].isin(gauge.memory.groups).to_numpy() if group in frame else is_new
-
-
-def what_breaks(new: Gauge, old: Gauge) -> str:
+def what_breaks(new: Model, old: Model) -> str:
     """What a program that calls the old model would trip over in the new one."""
     before, after = old.recipe.declared, new.recipe.declared
     common = [name for name in before if name in after and before[name].unit and after[name].unit]

@@ -1,91 +1,107 @@
 """Which rows train, which validate and which are held out. No split looks at a measured value."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold
 
 from softgauge.features.dataset import Dataset
 from softgauge.schemas.errors import InputError
+from softgauge.statistics.folds import (
+    Division,
+    even_folds,
+    fold_count,
+    forward_folds,
+    random_folds,
+    shuffled,
+    thinned,
+    unit_at,
+)
 
 MIN_ROWS = 15
 MIN_GROUPS = 3
 MIN_TIMES = 6
 FEW_GROUPS = 30
 _ROTATIONS = 5
-_MIN_FOLD_ROWS = 4
 _MAX_VALIDATION_ROWS = 5_000
-_FIRST_TRAINING_SHARE = 0.4
 
 
-class Part(NamedTuple):
-    """Positions of rows to fit on, and of rows to score."""
+@dataclass(frozen=True)
+class Fold:
+    """Positions of the rows that a model learns from, and of those that test it.
+
+    Its settings are tuned on the `inner` folds. Scaling and PCA are fitted on `train`, unless `prepared_on` is given.
+    """
 
     train: np.ndarray
     test: np.ndarray
+    inner: Sequence["Fold"] = ()
+    prepared_on: np.ndarray | None = None
 
-    @classmethod
-    def whole(cls, rows: int) -> "Part":
-        return cls(np.arange(rows), np.arange(0))
+    @property
+    def validated(self) -> np.ndarray:
+        """The inner folds' test rows, end to end."""
+        return np.concatenate([fold.test for fold in self.inner])
 
 
-def held_out_parts(data: Dataset) -> list[Part]:
-    """One split. Where groups are few, several, so that each group is scored once."""
+@dataclass(frozen=True)
+class Procedure:
+    """A way to score. One that flatters says why in its `warning`, and gives no model."""
+
+    name: str
+    folds: Callable[[Dataset], list[Fold]]
+    warning: str = ""
+
+
+def outer_folds(data: Dataset) -> list[Fold]:
+    """One fold. Where groups are few, several, so that each group is held out once."""
+    return [cross_validated(data, train, test) for train, test in _held_out(data)]
+
+
+HELD_OUT = Procedure("held-out", outer_folds)
+
+
+def cross_validated(data: Dataset, train: np.ndarray, test: np.ndarray) -> Fold:
+    """The fold with inner folds of its training rows. In time order they only ever look forward."""
+    split, units = data.recipe.split, _units(data[train])
+    count = fold_count(units, split.folds)
+    if split.kind == "random":
+        divisions = random_folds(units, count, data.recipe.seed + 1)
+    else:
+        divisions = (even_folds if split.kind == "group" else forward_folds)(units, count)
+    return Fold(train, test, [Fold(train[a], train[thinned(b, _MAX_VALIDATION_ROWS)]) for a, b in divisions])
+
+
+def _held_out(data: Dataset) -> list[Division]:
     split, units = data.recipe.split, _units(data)
     _refuse_too_little(data, units)
     if split.kind == "group" and units.max() + 1 < FEW_GROUPS:
-        return _group_parts(units, _ROTATIONS)
+        return even_folds(units, _ROTATIONS)
     if split.kind == "time":
-        is_test = units >= _unit_at(units, 1 - split.test)
+        is_test = units >= unit_at(units, 1 - split.test)
     else:
-        is_test = _shuffled_ranks(units, data.recipe.seed) < max(1, round(split.test * (units.max() + 1)))
-    return [Part(np.flatnonzero(~is_test), np.flatnonzero(is_test))]
+        is_test = _drawn_order(units, data) < max(1, round(split.test * (units.max() + 1)))
+    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test))]
 
 
-def cross_validation(data: Dataset) -> list[Part]:
-    """Folds of the given rows: fewer where rows are few, and in time order only ever forward."""
-    split, units = data.recipe.split, _units(data)
-    count = max(2, min(split.folds, len(data) // _MIN_FOLD_ROWS, units.max() + 1))
-    if split.kind == "group":
-        folds = _group_parts(units, count)
-    elif split.kind == "time":
-        shares = np.linspace(_FIRST_TRAINING_SHARE, 1, count, endpoint=False)
-        starts = sorted({_unit_at(units, share) for share in shares})
-        block = np.searchsorted(starts, units, side="right") - 1
-        folds = [Part(np.flatnonzero(block < k), np.flatnonzero(block == k)) for k in range(len(starts))]
-    else:
-        block = _shuffled_ranks(units, data.recipe.seed + 1) % count
-        folds = [Part(np.flatnonzero(block != k), np.flatnonzero(block == k)) for k in range(count)]
-    return [Part(train, thinned(test, _MAX_VALIDATION_ROWS)) for train, test in folds]
-
-
-def thinned(rows: np.ndarray, most: int | None, latest: bool = False) -> np.ndarray:
-    """At most so many of the rows, in their order: the latest, or else a fixed random sample."""
-    if most is None or len(rows) <= most:
-        return rows
-    return rows[-most:] if latest else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+def _drawn_order(units: np.ndarray, data: Dataset) -> np.ndarray:
+    """A random rank for each unit, in which the rows of a rarely measured target are spread evenly."""
+    ranks, is_measured = shuffled(units, data.recipe.seed), np.isfinite(data.y)
+    has_rarest = pd.Series(is_measured[:, is_measured.sum(axis=0).argmin()]).groupby(ranks).any()
+    kinds = has_rarest.groupby(has_rarest)
+    return ((kinds.cumcount() + 0.5) / kinds.transform("size")).rank(method="first").to_numpy()[ranks] - 1
 
 
 def _units(data: Dataset) -> np.ndarray:
     """A number for each set of rows that must stay together: a group, a moment, or a row and its copies."""
     recipe = data.recipe
+    if recipe.split.kind == "group":
+        return pd.factorize(data.groups)[0]
     if recipe.split.kind == "time":
-        time = recipe.named("time")
-        return pd.factorize(data.labels[time])[0] if time else np.arange(len(data))
-    return pd.factorize(data.groups if recipe.split.kind == "group" else data.hashes)[0]
-
-
-def _unit_at(units: np.ndarray, share: float) -> int:
-    return max(1, units[min(len(units) - 1, round(share * len(units)))])
-
-
-def _shuffled_ranks(units: np.ndarray, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).permutation(units.max() + 1)[units]
-
-
-def _group_parts(units: np.ndarray, count: int) -> list[Part]:
-    return [Part(*rows) for rows in GroupKFold(min(count, units.max() + 1)).split(units, groups=units)]
+        return pd.factorize(data.labels[time])[0] if (time := recipe.named("time")) else np.arange(len(data))
+    rows = pd.DataFrame(np.hstack([data.inputs.X, data.y], dtype=np.float32))
+    return pd.factorize(pd.util.hash_pandas_object(rows, index=False))[0]
 
 
 def _refuse_too_little(data: Dataset, units: np.ndarray) -> None:
@@ -94,7 +110,8 @@ def _refuse_too_little(data: Dataset, units: np.ndarray) -> None:
         "time": (MIN_TIMES, "different times"),
         "random": (MIN_ROWS, "different rows"),
     }[data.recipe.split.kind]
-    if len(data) < MIN_ROWS:
-        raise InputError(f"Training needs at least {MIN_ROWS} usable rows, and there are {len(data)}.")
+    for name, count in zip(data.recipe.targets, np.isfinite(data.y).sum(axis=0), strict=True):
+        if count < MIN_ROWS:
+            raise InputError(f"Training needs at least {MIN_ROWS} usable rows, and '{name}' has {count}.")
     if units.max() + 1 < least:
         raise InputError(f"This split needs at least {least} {what}, and there are {units.max() + 1}.")

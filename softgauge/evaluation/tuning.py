@@ -1,76 +1,86 @@
-"""Tuning one candidate by cross-validation. Held-out rows never come here."""
+"""Tuning one candidate on a fold's inner folds. The fold's test rows steer nothing."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from softgauge.evaluation.catalogue import make_estimator, make_search
-from softgauge.evaluation.fitting import Job, bounds_of, jobs_of
-from softgauge.evaluation.rounds import Training
-from softgauge.model.predictor import Head, Predictor
+from softgauge.evaluation.splits import Fold
+from softgauge.evaluation.trainer import Trainer, fit_candidate, trainers
+from softgauge.features.dataset import Dataset
+from softgauge.model.predictor import Predictor
 from softgauge.schemas.errors import InputError
-from softgauge.search.shortcuts import Fold, Params
+from softgauge.search.shortcuts import FoldData, Params
+
+_FEWEST_TRAINING_ROWS = 4
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """`out_of_fold` has the folds' validation rows end to end, each from settings chosen on other folds."""
+    """A candidate in one outer fold.
 
-    name: str
+    `validated` is its predictions of the fold's validated rows, each from settings chosen on other inner folds.
+    `tested` is its predictions of the fold's test rows.
+    """
+
     predictor: Predictor
     params: list[Params]
-    out_of_fold: np.ndarray
+    validated: np.ndarray
+    tested: np.ndarray
     trials: pd.DataFrame
     seconds: float
 
 
-@dataclass(frozen=True)
-class _TunedHead:
-    head: Head
-    params: Params
-    out_of_fold: np.ndarray
-    trials: pd.DataFrame
-
-
-def tune(training: Training, name: str) -> Tuned:
-    started = time.perf_counter()
+def tune(data: Dataset, fold: Fold, name: str) -> Tuned:
+    started, learned = time.perf_counter(), np.full(data.y.shape, np.nan)
     try:
-        heads = [_search(job, training) for job in jobs_of(training.data, name, training.all_X)]
+        params, trials = zip(*(_search(trainer, fold, learned) for trainer in trainers(data, name)), strict=True)
+        predictor = fit_candidate(data, fold, name, list(params))
     except ValueError as error:
         if type(error).__name__ not in ("SettingError", "InvalidParameterError"):  # scikit-learn's is private
             raise
         raise InputError(f"The candidate '{name}' has a wrong setting. {error}") from None
-    predictor = Predictor([tuned.head for tuned in heads], bounds_of(training.data.recipe))
-    validated = training.validated.inputs
     return Tuned(
-        name=name,
         predictor=predictor,
-        params=[tuned.params for tuned in heads],
-        out_of_fold=predictor.finish(np.hstack([tuned.out_of_fold for tuned in heads]), validated),
-        trials=pd.concat([tuned.trials for tuned in heads], ignore_index=True),
+        params=list(params),
+        validated=predictor.finish(learned[fold.validated], data.inputs[fold.validated]),
+        tested=predictor.predict(data.inputs[fold.test]) if len(fold.test) else data.y[:0],
+        trials=pd.concat(trials, ignore_index=True),
         seconds=time.perf_counter() - started,
     )
 
 
-def _search(job: Job, training: Training) -> _TunedHead:
-    adapters, folds = zip(*map(job.fold, training.folds), strict=True)
-    params, predictions, trials = (_weigh if job.candidate.model == "auto" else _try_settings)(job, folds)
-    out_of_fold = np.vstack([adapter.restore(p) for adapter, p in zip(adapters, predictions, strict=True)])
-    head = replace(job, data=training.fitted).fit(params)
-    return _TunedHead(head, params, out_of_fold, trials.assign(target=job.title))
+def _search(trainer: Trainer, fold: Fold, learned: np.ndarray) -> tuple[Params, pd.DataFrame]:
+    """The best settings and all trials. The validated rows' predictions are written into `learned`."""
+    tests = [trainer.data.measured(inner.test, trainer.targets) for inner in fold.inner]
+    usable = [
+        (inner, rows)
+        for inner, rows in zip(fold.inner, tests, strict=True)
+        if len(rows) and len(trainer.training_rows(inner)) >= min(_FEWEST_TRAINING_ROWS, len(inner.train))
+    ]
+    if not usable:
+        raise InputError(
+            f"Nearly all measurements of '{trainer.title}' lie in the rows that are held out, so it cannot be "
+            "learned beside the other targets. Give it a recipe of its own."
+        )
+    adapters, arrays = zip(*(trainer.prepare(inner) for inner, _ in usable), strict=True)
+    params, predictions, trials = (_weigh if trainer.candidate.model == "auto" else _try_settings)(trainer, arrays)
+    for (_, rows), adapter, predicted in zip(usable, adapters, predictions, strict=True):
+        learned[rows[:, None], trainer.targets] = adapter.restore(predicted)
+    return params, trials.assign(target=trainer.title)
 
 
-def _try_settings(job: Job, folds: Sequence[Fold]) -> tuple[Params, list[np.ndarray], pd.DataFrame]:
-    search = make_search(job.candidate, job.seed, min(len(fold.y_train) for fold in folds)).search(folds)
+def _try_settings(trainer: Trainer, folds: Sequence[FoldData]) -> tuple[Params, list[np.ndarray], pd.DataFrame]:
+    search = make_search(trainer.candidate, trainer.seed, min(len(fold.y_train) for fold in folds)).search(folds)
     return search.best_params_, search.fold_predictions_, search.history_
 
 
-def _weigh(job: Job, folds: Sequence[Fold]) -> tuple[Params, list[np.ndarray], pd.DataFrame]:
+def _weigh(trainer: Trainer, folds: Sequence[FoldData]) -> tuple[Params, list[np.ndarray], pd.DataFrame]:
     """The blend's trials are its learners, and its setting is their weights."""
-    weighing = make_estimator(job.candidate, job.seed).weigh(folds)
+    weighing = make_estimator(trainer.candidate, trainer.seed).weigh(folds)
     trials = [
         {"learner": name, "score": -rmse, "weight": weighing.weights.get(name, 0)}
         for name, rmse in weighing.rmse.items()

@@ -1,1 +1,1 @@
-"""From a validated table to the numbers that models see."""
+"""From checked data to the numbers that models see."""

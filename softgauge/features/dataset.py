@@ -1,4 +1,4 @@
-"""A table as the arrays that models see."""
+"""Checked data as the arrays that models see."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from softgauge.features.demand import SIZE
-from softgauge.features.derived import derive, history_needed, usable_features
+from softgauge.data.checked import CheckedData
+from softgauge.features.history import History
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 
@@ -32,26 +32,44 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Features:
-    """The columns of X. `usable` has a row for each target, true where its models may use the column."""
+    """The columns of X. `usable` has a row for each target, true where its models may use the column.
+
+    A derived feature whose name the user has given to a column goes by the name in `renamed`.
+    """
 
     names: list[str]
     categories: dict[str, list[str]]
     usable: np.ndarray
+    history: History | None
+    renamed: dict[str, str]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, recipe: Recipe) -> Self:
-        by_name = usable_features(recipe)
-        names, usable = list(by_name), np.array(list(by_name.values())).T
-        if not names or not usable.any(axis=1).all():
+    def of(cls, frame: pd.DataFrame, recipe: Recipe, history: History | None) -> Self:
+        def known(tag: str | None) -> list[bool]:
+            return [tag is None or recipe.is_known(tag, target) for target in recipe.targets]
+
+        unused = [False] * len(recipe.targets)
+        usable = {name: known(name) for name in recipe.inputs} | dict.fromkeys(recipe.position, unused)
+        derived = {name: known(tag) for name, tag in history.learned_from(recipe).items()} if history else {}
+        derived |= dict.fromkeys(history.for_rules(recipe) if history else [], unused)
+        renamed = {name: f"{name} (derived)" for name in derived if name in recipe.declared}
+        usable |= {renamed.get(name, name): by_target for name, by_target in derived.items()}
+        if not usable or not np.any(list(usable.values()), axis=0).all():
             raise InputError("Each target needs at least one input that is known when it is predicted.")
         texts = [name for name in recipe.inputs if recipe.columns[name].type == "text"]
-        return cls(names, {name: sorted(frame[name].dropna().unique()) for name in texts}, usable)
+        categories = {name: sorted(frame[name].dropna().unique()) for name in texts}
+        return cls(list(usable), categories, np.array(list(usable.values())).T, history, renamed)
 
     def columns_for(self, targets: Sequence[int]) -> np.ndarray:
         return np.flatnonzero(self.usable[list(targets)].all(axis=0))
 
-    def encode(self, values: Mapping[str, Any], recipe: Recipe, rows: int) -> Inputs:
-        """A column that `values` lacks is all gaps."""
+    def derived_column(self, name: str) -> int:
+        return self.names.index(self.renamed.get(name, name))
+
+    def encode(self, values: Mapping[str, Any], derived: Mapping[str, Any], recipe: Recipe, rows: int) -> Inputs:
+        """A column that is not given is all gaps."""
+        if derived:
+            values = {**values, **{self.renamed.get(name, name): cells for name, cells in derived.items()}}
         X = np.full((rows, len(self.names)), np.nan)
         for at, name in enumerate(self.names):
             if name in values:
@@ -60,7 +78,8 @@ class Features:
         for at, target in enumerate(recipe.targets.values()):
             if target.reference:
                 offset[:, at] = X[:, self.names.index(target.reference)]
-        return Inputs(X, offset, X[:, [self.names.index(SIZE)]] if recipe.demand else np.ones((rows, 1)))
+        scale = self.history and self.history.scale
+        return Inputs(X, offset, X[:, [self.derived_column(scale)]] if scale else np.ones((rows, 1)))
 
     def _codes(self, name: str, cells: Any) -> list[float]:
         code_of = {category: code for code, category in enumerate(self.categories[name])}
@@ -69,33 +88,34 @@ class Features:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`labels` holds the columns that say which row is which, under the file's row numbers."""
+    """`y` is NaN where a target was not measured. `labels` says which row is which, under the file's row numbers."""
 
     recipe: Recipe
     features: Features
     inputs: Inputs
     y: np.ndarray
     labels: pd.DataFrame
-    hashes: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, recipe: Recipe) -> Self:
-        """The rows that have their targets, and enough history for the features."""
-        features, values = Features.of(frame, recipe), dict(frame.items())
-        derived, has_history = derive(values, recipe, len(frame))
-        if not has_history.any():
-            raise InputError(f"The history is too short: {history_needed(recipe)}.")
-        inputs = features.encode(values | derived, recipe, len(frame))
-        y = frame[list(recipe.targets)].to_numpy()
-        data = cls(recipe, features, inputs, y, frame[recipe.labels], row_hashes(frame, recipe))
-        return data[np.flatnonzero(has_history & np.isfinite(y).all(axis=1))] if recipe.needs_history else data
+    def of(cls, data: CheckedData, history: History | None) -> Self:
+        """The samples that were kept, have a measurement, and have enough history for the features."""
+        frame, recipe, is_usable = data.samples, data.recipe, data.is_kept
+        features, values, y = Features.of(data.kept, recipe, history), dict(frame.items()), frame[list(recipe.targets)]
+        derived: dict[str, np.ndarray] = {}
+        if history:
+            derived, has_history = history.derive(values, recipe, len(frame))
+            if not (is_usable := is_usable & has_history).any():
+                raise InputError(f"The history is too short: {history.needs(recipe)}.")
+        inputs = features.encode(values, derived, recipe, len(frame))
+        whole = cls(recipe, features, inputs, y.to_numpy(), frame[recipe.labels])
+        is_usable = is_usable & np.isfinite(whole.y).any(axis=1)
+        return whole if is_usable.all() else whole[np.flatnonzero(is_usable)]
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        labels, hashes = self.labels.iloc[rows], self.hashes[rows]
-        return replace(self, inputs=self.inputs[rows], y=self.y[rows], labels=labels, hashes=hashes)
+        return replace(self, inputs=self.inputs[rows], y=self.y[rows], labels=self.labels.iloc[rows])
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -107,10 +127,6 @@ class Dataset:
         """The targets as models learn them."""
         return self.inputs.learned(self.y)
 
-
-def row_hashes(frame: pd.DataFrame, recipe: Recipe) -> np.ndarray:
-    """A fingerprint of each row. Single precision keeps it when a spreadsheet drops the last digits."""
-    placing = [name for name in recipe.labels if recipe.columns[name].role != "id"]
-    values = frame.reindex(columns=sorted([*recipe.inputs, *recipe.targets, *placing]))
-    rounded = values.astype(dict.fromkeys(values.select_dtypes("float"), "float32"))
-    return pd.util.hash_pandas_object(rounded, index=False).to_numpy()
+    def measured(self, rows: np.ndarray, targets: Sequence[int]) -> np.ndarray:
+        """Those of the rows that have all of these targets."""
+        return rows[np.isfinite(self.y[rows][:, targets]).all(axis=1)]

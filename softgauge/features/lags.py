@@ -1,11 +1,13 @@
 """Earlier measurements as inputs: only those that had come back, in the same series, since the last stop."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from softgauge.data.clock import minutes
 from softgauge.schemas.method import Lags
 from softgauge.schemas.recipe import Recipe
 
@@ -16,27 +18,73 @@ def lag_name(target: str, lag: int) -> str:
     return f"{target} lag {lag}"
 
 
-def lag_sources(recipe: Recipe) -> dict[str, str | None]:
-    """Each lag feature, and the input whose present value it needs."""
-    assert recipe.lags
-    targets = [lag_name(name, lag + 1) for name in recipe.targets for lag in range(recipe.lags.targets)]
-    targets += [_mean_name(name, span) for name in recipe.targets for span in _spans(recipe.lags)]
-    numbers = [name for name in recipe.inputs if recipe.columns[name].type == "number"]
-    changes = {_change_name(name, lag + 1): name for name in numbers for lag in range(recipe.lags.inputs)}
-    changes |= {_drift_name(name): name for name in numbers if recipe.lags.inputs}
-    return dict.fromkeys([*targets, *([SINCE_LAST] if recipe.named("time") else [])]) | changes
+@dataclass(frozen=True)
+class LagFeatures:
+    scale = None
+
+    def learned_from(self, recipe: Recipe) -> dict[str, str | None]:
+        assert recipe.lags
+        targets = [lag_name(name, lag + 1) for name in recipe.targets for lag in range(recipe.lags.targets)]
+        targets += [_mean_name(name, span) for name in recipe.targets for span in _spans(recipe.lags)]
+        numbers = _lagged_inputs(recipe)
+        changes = {_change_name(name, lag + 1): name for name in numbers for lag in range(recipe.lags.inputs)}
+        changes |= {_drift_name(name): name for name in numbers}
+        return dict.fromkeys([*targets, *([SINCE_LAST] if recipe.named("time") else [])]) | changes
+
+    def for_rules(self, recipe: Recipe) -> list[str]:
+        return []
+
+    def rule_feature(self, rule: str, target: str) -> str:
+        return lag_name(target, 1)
+
+    def needs(self, recipe: Recipe) -> str:
+        assert recipe.lags
+        return f"the lags need {recipe.lags.depth} earlier rows with {' or '.join(recipe.targets)} measured"
+
+    def derive(self, values: Mapping[str, Any], recipe: Recipe, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Each target looks back over its own measurements, and the inputs over the rows that have any."""
+        assert recipe.lags
+        lags, time_name = recipe.lags, recipe.named("time")
+        time = minutes(values[time_name]) if time_name else np.arange(rows, dtype=float)
+        column = {name: np.asarray(values.get(name, np.full(rows, np.nan))) for name in recipe.declared}
+        series = pd.factorize(column[recipe.timeline])[0] if recipe.timeline else np.zeros(rows, dtype=int)
+        is_sampled = np.isfinite(np.array([column[name] for name in recipe.targets])).any(axis=0)
+        sampled, count = _earlier_rows(time, series, is_sampled, lags)
+        features = {SINCE_LAST: np.log1p(time - _at(time, sampled[0]))}
+        for name in recipe.targets:
+            is_measured = np.isfinite(column[name])
+            own = (
+                sampled
+                if np.array_equal(is_measured, is_sampled)
+                else _earlier_rows(time, series, is_measured, lags)[0]
+            )
+            earlier, ages = _at(column[name], own), time - _at(time, own)
+            features |= {lag_name(name, lag + 1): earlier[lag] for lag in range(lags.targets)}
+            for span in _spans(lags):  # assays come in bursts, so they are weighted by age and not by rank
+                weights = 1 / (ages[:span] + 0.1 * ages[:span].mean(axis=0))
+                features[_mean_name(name, span)] = (weights * earlier[:span]).sum(axis=0) / weights.sum(axis=0)
+        for name in _lagged_inputs(recipe):
+            earlier = _at(column[name], sampled[: lags.depth])
+            features |= {_change_name(name, lag + 1): column[name] - earlier[lag] for lag in range(lags.inputs)}
+            features[_drift_name(name)] = column[name] - earlier[: lags.targets].mean(axis=0)
+        return features, count >= lags.depth
 
 
-def lag_features(values: Mapping[str, Any], recipe: Recipe, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The features of rows in any order, and which rows have enough history before them."""
-    assert recipe.lags
-    lags, time_name = recipe.lags, recipe.named("time")
-    time = minutes(values[time_name]) if time_name else np.arange(rows, dtype=float)
-    column = {name: np.asarray(values.get(name, np.full(rows, np.nan))) for name in recipe.declared}
-    is_measured = np.isfinite(np.sum([column[name] for name in recipe.targets], axis=0))
-    series = pd.factorize(column[recipe.timeline])[0] if recipe.timeline else np.zeros(rows, dtype=int)
+def _lagged_inputs(recipe: Recipe) -> list[str]:
+    return [
+        name for name in recipe.inputs if recipe.columns[name].type == "number" and recipe.lags and recipe.lags.inputs
+    ]
 
-    earlier, count = np.full((rows, max(lags.depth, *_spans(lags))), -1), np.zeros(rows, dtype=int)
+
+def _at(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.where(rows < 0, np.nan, cells[rows])
+
+
+def _earlier_rows(
+    time: np.ndarray, series: np.ndarray, is_measured: np.ndarray, lags: Lags
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each lag and row, the earlier row of its series that was measured (-1 for none); and how many there are."""
+    earlier, count = np.full((len(time), max(lags.depth, *_spans(lags))), -1), np.zeros(len(time), dtype=int)
     for members in pd.Series(series).groupby(series).indices.values():
         members = members[np.isfinite(time[members])]
         measured = members[is_measured[members]]
@@ -44,30 +92,7 @@ def lag_features(values: Mapping[str, Any], recipe: Recipe, rows: int) -> tuple[
         if len(measured):
             places, count[members] = _earlier(time[members], time[measured], lags, earlier.shape[1])
             earlier[members] = np.where(places < 0, -1, measured[places])
-
-    def before(cells: np.ndarray, lag: int) -> np.ndarray:
-        return np.where(earlier[:, lag] < 0, np.nan, cells[earlier[:, lag]])
-
-    features = {lag_name(t, lag + 1): before(column[t], lag) for t in recipe.targets for lag in range(lags.targets)}
-    features[SINCE_LAST] = np.log1p(time - before(time, 0))
-    for span in _spans(lags):  # assays come in bursts, so they are weighted by age and not by rank
-        ages = np.array([time - before(time, lag) for lag in range(span)])
-        weights = 1 / (ages + 0.1 * ages.mean(axis=0))
-        for name in recipe.targets:
-            earlier_values = [before(column[name], lag) for lag in range(span)]
-            features[_mean_name(name, span)] = (weights * earlier_values).sum(axis=0) / weights.sum(axis=0)
-    for name in filter(None, dict.fromkeys(lag_sources(recipe).values())):
-        features |= {_change_name(name, k + 1): column[name] - before(column[name], k) for k in range(lags.inputs)}
-        features[_drift_name(name)] = column[name] - np.mean(
-            [before(column[name], k) for k in range(lags.targets)], axis=0
-        )
-    return features, count >= lags.depth
-
-
-def minutes(times: Any) -> np.ndarray:
-    """Dates as minutes. A time column of plain numbers counts in its own unit."""
-    times = np.asarray(times)
-    return (times - np.datetime64("2000-01-01")) / np.timedelta64(1, "m") if times.dtype.kind == "M" else times
+    return earlier.T, count
 
 
 def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags, depth: int) -> tuple[np.ndarray, np.ndarray]:

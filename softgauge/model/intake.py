@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from softgauge.data.faults import without_impossible
 from softgauge.features.dataset import Features, Inputs
-from softgauge.features.derived import derive, history_needed
 from softgauge.features.lags import SINCE_LAST
-from softgauge.schemas.columns import Column, FileOptions
+from softgauge.schemas.columns import Column, FileOptions, is_outside
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
 from softgauge.tables.conversion import Converted, convert
+from softgauge.tables.frames import with_index_as_columns
 from softgauge.tables.matching import match_headers, refuse_missing, refuse_repeats
 
 Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
@@ -38,6 +39,8 @@ class Notes:
 def cells_of(rows: Rows) -> dict[str, Any]:
     """Rows as columns. Taking a few rows out of a frame at once is much faster than column by column."""
     if isinstance(rows, pd.DataFrame):
+        if not isinstance(rows.index, pd.RangeIndex):
+            rows = with_index_as_columns(rows)
         headers = [str(header) for header in rows.columns.tolist()]
         if len(set(headers)) < len(headers):
             refuse_repeats(headers)
@@ -62,10 +65,9 @@ class Intake:
         position = {name: recipe.columns[name] for name in recipe.position}
         self.columns: dict[str, Column] = as_given | position | inputs
         self.needed = [*position, *inputs]
-        if recipe.needs_history:
+        if features.history:
             self.columns |= recipe.targets
-            placing = [name for name in recipe.labels if recipe.columns[name].role in ("time", "series", "group")]
-            self.needed += [*placing, *recipe.targets]
+            self.needed += [name for name in (*recipe.placing, *recipe.targets) if name not in position]
         self._is_given = features.usable & np.isin(features.names, list(inputs))
         ranges = [inputs[name].range if name in inputs else (-np.inf, np.inf) for name in features.names]
         self._low, self._high = np.array(ranges, dtype=float).T
@@ -87,15 +89,11 @@ class Intake:
 
     def history(self, converted: Converted, layout: FileOptions, notes: Notes) -> tuple[dict, np.ndarray]:
         """The features from earlier rows, and which rows have enough of them. Impossible values are no history."""
-        recipe, count = self._recipe, len(notes.texts)
-        if not recipe.needs_history:
-            return derive({}, recipe, count)
-        values = dict(converted.values)
-        for name, column in self.columns.items():
-            if column.type == "number":
-                values[name] = np.where(
-                    (values[name] < column.range[0]) | (values[name] > column.range[1]), np.nan, values[name]
-                )
+        recipe, history, count = self._recipe, self._features.history, len(notes.texts)
+        if not history:
+            return {}, np.ones(count, dtype=bool)
+        labels = {name: converted.values[name] for name in recipe.labels if name in converted.values}
+        values = labels | without_impossible({n: v for n, v in converted.values.items() if n not in labels}, recipe)
         is_placed = np.ones(count, dtype=bool)
         if time := recipe.named("time"):
             values |= convert({time: values[time]}, recipe.columns, layout).values
@@ -105,14 +103,14 @@ class Intake:
         has_history = np.zeros(count, dtype=bool)
         if is_placed.any():
             placed = {name: cells[is_placed] for name, cells in values.items()}
-            derived, has_history[is_placed] = derive(placed, recipe, int(is_placed.sum()))
+            derived, has_history[is_placed] = history.derive(placed, recipe, int(is_placed.sum()))
         if not has_history.any():
-            raise InputError(f"The history is too short: {history_needed(recipe)}, each with its time.")
-        notes.add_to(is_placed & ~has_history, f"not scored: {history_needed(recipe)}")
+            raise InputError(f"The history is too short: {history.needs(recipe)}, each with its time.")
+        notes.add_to(is_placed & ~has_history, f"not scored: {history.needs(recipe)}")
         spread_out = {
             name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan) for name, cells in derived.items()
         }
-        if recipe.lags:
+        if SINCE_LAST in spread_out:
             notes.add_to(has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
         return spread_out, has_history
 
@@ -121,7 +119,7 @@ class Intake:
         X, names = inputs.X, self._features.names
         for unread in converted.unread:
             notes.add(unread.cells.index, (f"{unread.column} '{c}' is {unread.problem}" for c in unread.cells))
-        is_impossible = (X < self._low) | (X > self._high)
+        is_impossible = is_outside(X, self._low, self._high)
         faults = [
             (row, f"{names[at]} {X[row, at]:g} is {self.columns[names[at]].out_of_range}")
             for row, at in np.argwhere(is_impossible)
@@ -129,7 +127,7 @@ class Intake:
         for comparison in self._comparisons:
             pair = [names.index(comparison.smaller), names.index(comparison.larger)]
             smaller, larger = X[:, pair].T
-            for row in np.flatnonzero(~(comparison.holds(smaller, larger) | np.isnan(smaller + larger))):
+            for row in np.flatnonzero(comparison.is_broken(smaller, larger)):
                 is_impossible[row, pair] = True
                 faults.append((row, f"breaks {comparison.text}"))
         is_scorable = ~(is_impossible @ self._is_given.T)

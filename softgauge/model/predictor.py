@@ -1,13 +1,15 @@
 """Fitted estimators, put together to predict all of a recipe's targets."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 
+from softgauge.estimators.formulas import Formula
 from softgauge.estimators.reduction import Preparation
 from softgauge.features.dataset import Inputs
-from softgauge.model.errors import ErrorSpread
+from softgauge.model.intervals import ErrorSpread
+from softgauge.schemas.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -28,47 +30,55 @@ class Adapter:
         return standard[:, 0] if y.shape[1] == 1 else standard
 
     def restore(self, predicted: np.ndarray) -> np.ndarray:
-        return predicted.reshape(len(predicted), -1) * self.spread + self.centre
+        return predicted.reshape(len(predicted), len(self.spread)) * self.spread + self.centre
 
 
 @dataclass(frozen=True)
 class Head:
-    """One estimator and the targets that it predicts."""
+    """One formula and the targets that it predicts."""
 
     targets: list[int]
     adapter: Adapter
-    estimator: Any
+    formula: Formula
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.adapter.restore(self.estimator.predict(self.adapter.inputs(X)))
+        return self.adapter.restore(self.formula.predict(self.adapter.inputs(X)))
 
 
 @dataclass(frozen=True)
-class Bounds:
+class TargetLimits:
     """The targets' ranges, and pairs of targets of which the first may not exceed the second."""
 
     low: np.ndarray
     high: np.ndarray
     ordered: list[tuple[int, int]]
 
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        names = list(recipe.targets)
+        low, high = np.array([target.range for target in recipe.targets.values()], dtype=float).T
+        pairs = [(c.smaller, c.larger) for c in recipe.comparisons if {c.smaller, c.larger} <= set(names)]
+        return cls(low, high, [(names.index(smaller), names.index(larger)) for smaller, larger in pairs])
+
     def apply(self, predicted: np.ndarray) -> np.ndarray:
         predicted = np.minimum(np.maximum(predicted, self.low), self.high)
         for smaller, larger in self.ordered:
-            predicted[:, smaller] = np.minimum(predicted[:, smaller], predicted[:, larger])
+            exceeds = predicted[:, smaller] > predicted[:, larger]
+            predicted[exceeds, smaller] = predicted[exceeds, larger]
         return predicted
 
 
 @dataclass(frozen=True)
 class Predictor:
     heads: list[Head]
-    bounds: Bounds
+    limits: TargetLimits
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         return self.finish(np.hstack([head.predict(inputs.X) for head in self.heads]), inputs)
 
     def finish(self, learned: np.ndarray, inputs: Inputs) -> np.ndarray:
         """From the units that models learn to the user's."""
-        return self.bounds.apply(inputs.offset + inputs.scale * learned)
+        return self.limits.apply(inputs.offset + inputs.scale * learned)
 
     def interval(
         self, predicted: np.ndarray, inputs: Inputs, spreads: list[ErrorSpread]
@@ -76,4 +86,4 @@ class Predictor:
         reach = (
             inputs.scale * np.array([s.reach(p) for s, p in zip(spreads, inputs.learned(predicted).T, strict=True)]).T
         )
-        return self.bounds.apply(predicted - reach), self.bounds.apply(predicted + reach)
+        return self.limits.apply(predicted - reach), self.limits.apply(predicted + reach)

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from softgauge.data.account import Account
+from softgauge.data.checked import CheckedData
 from softgauge.statistics.diagnosis import Diagnosis
-from softgauge.tables.table import Reading, Table
 
 
-def checkup(table: Table, diagnosis: Diagnosis) -> dict[str, Any]:
-    main, *joined = map(_about_file, table.readings)
+def checkup(data: CheckedData, diagnosis: Diagnosis) -> dict[str, Any]:
+    main, *joined = map(_about_file, data.accounts)
     main["findings"] += [
         {"row": None, "column": name, "value": None, "problem": f"likely leak: copies {target}", "rejects": False}
         for name, target in diagnosis.leaks.items()
@@ -24,11 +25,11 @@ def checkup(table: Table, diagnosis: Diagnosis) -> dict[str, Any]:
     }
 
 
-def _about_file(reading: Reading) -> dict[str, Any]:
+def _about_file(account: Account) -> dict[str, Any]:
     return {
-        "file": reading.layout.model_dump(),
-        "rows_read": reading.rows_read,
-        "rows_kept": reading.rows_kept,
-        "rows_rejected": len(reading.rejected),
-        "findings": reading.findings.to_dict("records"),
+        "file": account.layout.model_dump(),
+        "rows_read": account.rows_read,
+        "rows_kept": account.rows_kept,
+        "rows_rejected": len(account.rejected),
+        "findings": account.findings.to_dict("records"),
     }

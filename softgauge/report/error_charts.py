@@ -6,30 +6,27 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.metrics import relative_rmse
-from softgauge.evaluation.results import Results
-from softgauge.evaluation.splits import thinned
 from softgauge.report.canvas import BLUE, GREY, ORANGE, PALE_GREEN, RED, band, canvas, plain, with_unit
 from softgauge.schemas.columns import Target
 from softgauge.schemas.recipe import Recipe
+from softgauge.statistics.folds import thinned
 
 _MOST_POINTS = 1_500
 _MOST_IN_ORDER = 400
 
 
-def fold_by_fold(results: Results) -> go.Figure:
-    outcome = results.outcomes[0]
-    y, ends = (
-        outcome.round.training.validated.y,
-        np.cumsum([len(fold.test) for fold in outcome.round.training.folds])[:-1],
-    )
-    errors = {name: np.split(y - tuned.out_of_fold, ends) for name, tuned in outcome.tuned.items()}
+def fold_by_fold(evaluation: Evaluation) -> go.Figure:
+    fold, choice = evaluation.folds[0], evaluation.choices[0]
+    y, ends = evaluation.data.y[fold.validated], np.cumsum([len(inner.test) for inner in fold.inner])[:-1]
+    errors = {name: np.split(y - tuned.validated, ends) for name, tuned in evaluation.tuned[0].items()}
     lines = [
         go.Scatter(
             x=np.arange(len(folds)) + 1,
-            y=list(map(relative_rmse, folds, errors[outcome.choice.baseline])),
+            y=list(map(relative_rmse, folds, errors[choice.baseline])),
             name=plain(name),
-            line_width=4 if name == outcome.choice.winner else 1.5,
+            line_width=4 if name == choice.winner else 1.5,
         )
         for name, folds in errors.items()
     ]
@@ -40,17 +37,17 @@ def fold_by_fold(results: Results) -> go.Figure:
 class TargetCharts:
     """One target's held-out rows."""
 
-    def __init__(self, results: Results, name: str) -> None:
-        self.results, self.name, self.target = results, name, results.data.recipe.targets[name]
-        self.at = at = list(results.data.recipe.targets).index(name)
-        self.measured, self.predicted = results.held_out.y[:, at], results.predicted[:, at]
+    def __init__(self, evaluation: Evaluation, name: str) -> None:
+        self.evaluation, self.name, self.target = evaluation, name, evaluation.data.recipe.targets[name]
+        self.at = at = list(evaluation.data.recipe.targets).index(name)
+        self.measured, self.predicted = evaluation.held_out.y[:, at], evaluation.predicted[:, at]
 
     def histogram(self) -> go.Figure:
         errors = {
-            "naive rule": self.measured - self.results.naive[:, self.at],
+            "naive rule": self.measured - self.evaluation.naive[:, self.at],
             "winner": self.measured - self.predicted,
         }
-        reach = max(np.quantile(np.abs(e), 0.995) for e in errors.values()) or 1
+        reach = max(np.nanquantile(np.abs(e), 0.995) for e in errors.values()) or 1
         edges = np.linspace(-reach, reach, 42)
         bars = [
             go.Bar(
@@ -66,7 +63,7 @@ class TargetCharts:
         return canvas(f"Errors of {self.name}", x, "rows", bars, barmode="overlay", bargap=0.05)
 
     def against_measured(self) -> go.Figure:
-        rows = thinned(np.arange(len(self.measured)), _MOST_POINTS)
+        rows = thinned(np.flatnonzero(np.isfinite(self.measured)), _MOST_POINTS)
         ends = [self.measured[rows].min(), self.measured[rows].max()]
         traces = [
             go.Scatter(x=ends, y=ends, mode="lines", line_color=GREY),
@@ -77,7 +74,7 @@ class TargetCharts:
 
     def in_order(self) -> go.Figure:
         """The latest held-out rows, as deviations where the target has a reference."""
-        held_out, target, recipe = self.results.held_out, self.target, self.results.data.recipe
+        held_out, target, recipe = self.evaluation.held_out, self.target, self.evaluation.data.recipe
         rows = np.arange(len(held_out))
         if series := recipe.named("series"):
             totals = pd.Series(self.measured != 0).groupby(held_out.labels[series].array, sort=False).sum()
@@ -89,7 +86,7 @@ class TargetCharts:
         time = recipe.named("time") if recipe.split.kind == "time" else None
         x = held_out.labels[time].iloc[rows] if time else np.arange(len(rows)) + 1
         offset = held_out.inputs.offset[rows, self.at]
-        low, high = (edge[rows, self.at] - offset for edge in self.results.interval)
+        low, high = (edge[rows, self.at] - offset for edge in self.evaluation.interval)
         measured, predicted = self.measured[rows] - offset, self.predicted[rows] - offset
         figure = run_chart(x, measured, predicted, low, high, recipe, target)
         for tolerance in target.tolerance if target.reference and target.chance else []:

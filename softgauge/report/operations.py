@@ -4,7 +4,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from softgauge.evaluation.monitoring import Health
-from softgauge.model.gauge import Gauge
+from softgauge.model.model import Model
 from softgauge.report.canvas import canvas, plain
 from softgauge.report.error_charts import answers_chart
 from softgauge.report.input_charts import ranked_bars
@@ -19,8 +19,8 @@ _MEASURES = {
 }
 
 
-def monitoring_page(gauge: Gauge, version: int, health: Health) -> Page:
-    recipe, rows, answers = gauge.recipe, health.rows.tail(_LATEST_ROWS), health.answers.tail(_LATEST_ROWS)
+def monitoring_page(model: Model, version: int, health: Health) -> Page:
+    recipe, rows, answers = model.recipe, health.rows.tail(_LATEST_ROWS), health.answers.tail(_LATEST_ROWS)
     sections = [Section("Verdict", health.sentences(), [health.errors])]
     if len(rows):
         measure = "shift of the mean, in standard deviations"
@@ -29,7 +29,7 @@ def monitoring_page(gauge: Gauge, version: int, health: Health) -> Page:
         sections += [
             Section(name, figures=[answers_chart(time, rows, answers, name, recipe)]) for name in recipe.targets
         ]
-    warnings = health.alarms + ([SIMULATED] if gauge.memory.is_simulated else [])
+    warnings = health.alarms + ([SIMULATED] if model.memory.is_simulated else [])
     return Page(f"{recipe.title or recipe.name}: version {version} in use", sections, warnings)
 
 

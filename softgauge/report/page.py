@@ -34,6 +34,10 @@ class Page:
             .render(page=self, plotly=get_plotlyjs() if any(s.figures for s in self.sections) else "")
         )
 
+    def fragment(self) -> str:
+        """The text and the tables alone, to stand within another page."""
+        return _templates().get_template("sections.html.jinja").render(page=self)
+
     def markdown(self) -> str:
         """The warnings and the first section, for MLflow's and Prefect's pages."""
         blocks = [markdown_text(text) for text in (*self.warnings, *self.sections[0].sentences)]

@@ -3,8 +3,8 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from softgauge.evaluation.results import Results
-from softgauge.evaluation.studies import Study
+from softgauge.evaluation.evaluation import Evaluation
+from softgauge.papers.studies import Study
 from softgauge.report.canvas import RED, canvas, plain
 from softgauge.report.input_charts import ranked_bars
 from softgauge.report.page import Section
@@ -12,11 +12,11 @@ from softgauge.report.page import Section
 _LOSS = "validation RMSE (standardised)"
 
 
-def tuning_section(results: Results) -> Section:
+def tuning_section(evaluation: Evaluation) -> Section:
     """From the first round."""
-    outcome, recipe = results.outcomes[0], results.data.recipe
+    recipe = evaluation.data.recipe
     settings, curves, fronts = [], [], []
-    for name, tuned in outcome.tuned.items():
+    for name, tuned in evaluation.tuned[0].items():
         for params, (target, trials) in zip(tuned.params, tuned.trials.groupby("target", sort=False), strict=True):
             if params:
                 settings.append({"candidate": name, "target": target, "trials": len(trials), "chosen": params})

@@ -1,50 +1,58 @@
 """The report of one training."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
-from softgauge.evaluation.importance import selection_losses
-from softgauge.evaluation.results import Results
-from softgauge.evaluation.studies import Study
+from softgauge.data.checked import CheckedData
+from softgauge.evaluation.evaluation import Evaluation
+from softgauge.evaluation.importance import permutation_importance, selection_losses
+from softgauge.evaluation.splits import Procedure
+from softgauge.papers.studies import Study
 from softgauge.report import input_charts, verdict
 from softgauge.report.canvas import with_unit
 from softgauge.report.error_charts import TargetCharts, fold_by_fold
 from softgauge.report.page import Page, Section
 from softgauge.report.study_sections import study_sections, tuning_section
 from softgauge.statistics.diagnosis import Diagnosis
-from softgauge.tables.table import Table
 
 _MOST_FINDINGS = 50
 
 
 def training_page(
-    table: Table,
+    data: CheckedData,
+    procedure: Procedure,
     diagnosis: Diagnosis,
-    results: Results,
-    importance: pd.DataFrame,
+    evaluation: Evaluation,
     studies: list[Study],
-    status: list[str],
+    status: Sequence[str],
 ) -> Page:
-    """`status` says what became of the model."""
-    recipe = table.recipe
-    labels = {verdict.SIMULATED: table.is_simulated, verdict.AS_PUBLISHED: recipe.is_as_published}
+    recipe, importance = data.recipe, permutation_importance(evaluation)
     sections = [
-        Section(
-            "Verdict", [verdict.headline(results), *verdict.caveats(results), *status], [verdict.verdict_table(results)]
-        ),
-        data_section(table),
+        verdict_section(evaluation, status),
+        _data(data),
         _components(diagnosis),
-        _candidates(results, importance),
-        *(_target(results, name, importance[name]) for name in recipe.targets),
+        _candidates(evaluation, importance),
+        *(_target(evaluation, name, importance[name]) for name in recipe.targets),
         *study_sections(studies),
-        tuning_section(results),
+        tuning_section(evaluation),
     ]
-    warnings = [label for label, applies in labels.items() if applies] + diagnosis.warnings()
-    return Page(recipe.title or recipe.name, sections, warnings)
+    return Page(recipe.title or recipe.name, sections, training_warnings(data, procedure, diagnosis))
 
 
-def data_section(table: Table) -> Section:
-    sentences = [sentence for reading in table.readings for sentence in reading.sentences()]
-    return Section("Data", sentences, [reading.tally_table().head(_MOST_FINDINGS) for reading in table.readings])
+def training_warnings(data: CheckedData, procedure: Procedure, diagnosis: Diagnosis) -> list[str]:
+    return list(filter(None, [verdict.SIMULATED * data.is_simulated, procedure.warning, *diagnosis.warnings()]))
+
+
+def verdict_section(evaluation: Evaluation, status: Sequence[str]) -> Section:
+    sentences = [verdict.headline(evaluation), *verdict.caveats(evaluation), *status]
+    return Section("Verdict", sentences, [verdict.verdict_table(evaluation)])
+
+
+def _data(data: CheckedData) -> Section:
+    sentences = [sentence for account in data.accounts for sentence in account.sentences()]
+    return Section("Data", sentences, [account.tally_table().head(_MOST_FINDINGS) for account in data.accounts])
 
 
 def _components(diagnosis: Diagnosis) -> Section:
@@ -54,22 +62,26 @@ def _components(diagnosis: Diagnosis) -> Section:
     return Section("Inputs", diagnosis.sentences(), figures=figures)
 
 
-def _candidates(results: Results, importance: pd.DataFrame) -> Section:
+def _candidates(evaluation: Evaluation, importance: pd.DataFrame) -> Section:
     key = (
         "'In cross-validation' is RMSE as a share of the naive rule's. It makes the choice, and is no score. "
         "The other columns are from held-out rows."
     )
-    sentences = [*verdict.method(results), key, *selection_losses(results, importance)]
-    return Section("Candidates", sentences, [verdict.candidate_table(results)], [fold_by_fold(results)])
+    sentences = [*verdict.method(evaluation), key, *selection_losses(evaluation, importance)]
+    return Section("Candidates", sentences, [verdict.candidate_table(evaluation)], [fold_by_fold(evaluation)])
 
 
-def _target(results: Results, name: str, importance: pd.Series) -> Section:
-    charts, unit = TargetCharts(results, name), results.data.recipe.targets[name].unit
-    scores = pd.DataFrame([{"candidate": candidate, **by[name]} for candidate, by in results.scores.items()])
+def _target(evaluation: Evaluation, name: str, importance: pd.Series) -> Section:
+    charts, unit = TargetCharts(evaluation, name), evaluation.data.recipe.targets[name].unit
+    scores = pd.DataFrame([{"candidate": candidate, **by[name]} for candidate, by in evaluation.scores.items()])
     sentences = []
-    if "mape" in scores and scores["mape"].isna().all():
+    if "mape" in scores and scores["mape"].isna().all() and (charts.measured == 0).any():
         sentences.append("MAPE is undefined, since some measured values are zero.")
-    figures = [charts.in_order(), charts.histogram(), charts.against_measured()]
+    figures = [charts.in_order()]
+    if np.isfinite(charts.measured).any():
+        figures += [charts.histogram(), charts.against_measured()]
+    else:
+        sentences.append("None of the held-out rows has a measurement of it, so it has no score.")
     if importance.any():
         measure = with_unit("rise in RMSE when shuffled", unit)
         figures.append(input_charts.importance(importance, f"{name}: what the winner leans on", measure))

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from softgauge.search.shortcuts import Fold
+from softgauge.search.shortcuts import FoldData
 from softgauge.search.trials import Scoring, Trials
 
 
@@ -49,11 +49,11 @@ class Search(MetaEstimatorMixin, RegressorMixin, BaseEstimator, ABC):
         )
         rows = X.iloc if isinstance(X, pd.DataFrame) else checked
         splits = check_cv(self.cv).split(checked, y, groups)
-        self.search([Fold(rows[train], y[train], rows[valid], y[valid]) for train, valid in splits])
+        self.search([FoldData(rows[train], y[train], rows[valid], y[valid]) for train, valid in splits])
         self.best_estimator_ = clone(self.estimator).set_params(**self.best_params_).fit(X, y)
         return self
 
-    def search(self, folds: Sequence[Fold]) -> Self:
+    def search(self, folds: Sequence[FoldData]) -> Self:
         """Tune on folds that are ready, and fit nothing afterwards."""
         trials = Trials(self.estimator, folds, self._tuned_names(), self.scoring, self.n_jobs)
         self.best_index_, history = self._explore(trials)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from softgauge.search.base import Search
-from softgauge.search.space import Bounds, Space
+from softgauge.search.space import ParameterBounds, Space
 from softgauge.search.trials import Scoring, Trials
 
 _ACCELERATION = 0.9
@@ -27,7 +27,7 @@ class GAPSOSearchCV(Search):
     def __init__(
         self,
         estimator: Any,
-        bounds: Bounds,
+        bounds: ParameterBounds,
         *,
         n_particles: int = 10,
         n_iterations: int = 12,

@@ -9,7 +9,7 @@ from pymoo.core.problem import Problem
 from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 from softgauge.search.base import Search
-from softgauge.search.space import Bounds, Space
+from softgauge.search.space import ParameterBounds, Space
 from softgauge.search.trials import Scoring, Trials
 
 
@@ -24,7 +24,7 @@ class NSGA2SearchCV(Search):
     def __init__(
         self,
         estimator: Any,
-        bounds: Bounds,
+        bounds: ParameterBounds,
         *,
         population: int = 30,
         n_generations: int = 20,

@@ -15,7 +15,7 @@ from softgauge.schemas.errors import SettingError
 Params = dict[str, Any]
 
 
-class Fold(NamedTuple):
+class FoldData(NamedTuple):
     X_train: Any
     y_train: np.ndarray
     X_valid: Any
@@ -27,7 +27,7 @@ class Refit:
 
     free: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, estimator: Any, fold: Fold) -> None:
+    def __init__(self, estimator: Any, fold: FoldData) -> None:
         self.estimator = estimator
         self.fold = fold
 
@@ -45,7 +45,7 @@ class SharedTrees(Refit):
 
     free = ("n_estimators", "max_depth", "min_samples_split")
 
-    def __init__(self, estimator: Forest, fold: Fold) -> None:
+    def __init__(self, estimator: Forest, fold: FoldData) -> None:
         super().__init__(estimator, fold)
         unpruned = clone(estimator).set_params(max_depth=None, min_samples_split=2)
         self._growing = grow_trees(unpruned, fold.X_train, fold.y_train)
@@ -146,14 +146,14 @@ class SharedBasis(Refit):
         return kernel @ coefficients + intercept
 
 
-def shortcut_for(estimator: Any, fold: Fold, tuned: set[str]) -> type[Refit]:
+def shortcut_for(estimator: Any, fold: FoldData, tuned: set[str]) -> type[Refit]:
     if isinstance(estimator, Forest) and _can_share_trees(estimator, fold, tuned):
         return SharedTrees
     by_type: dict[type, type[Refit]] = {LSSVR: SharedKernel, SparseRobustLSSVR: SharedBasis}
     return by_type.get(type(estimator), Refit) if "C" in tuned and len(fold.y_train) > 2 else Refit
 
 
-def _can_share_trees(forest: Forest, fold: Fold, tuned: set[str]) -> bool:
+def _can_share_trees(forest: Forest, fold: FoldData, tuned: set[str]) -> bool:
     """Gaps need scikit-learn's own handling."""
     has_gaps = not all(np.isfinite(np.asarray(X, dtype=float)).all() for X in (fold.X_train, fold.X_valid))
     known = {*SharedTrees.free, "max_features", "min_samples_leaf", "bootstrap", "random_state"}

@@ -8,7 +8,7 @@ import numpy as np
 from softgauge.schemas.errors import SettingError
 from softgauge.search.shortcuts import Params
 
-Bounds = Mapping[str, tuple[float, float]]
+ParameterBounds = Mapping[str, tuple[float, float]]
 
 _STEPS_PER_DECADE = 10
 
@@ -19,7 +19,7 @@ class Space:
     Others that span a decade or more lie on a logarithmic lattice, so that decompositions get reused.
     """
 
-    def __init__(self, bounds: Bounds, estimator: Any) -> None:
+    def __init__(self, bounds: ParameterBounds, estimator: Any) -> None:
         if not bounds or any(low >= high for low, high in bounds.values()):
             raise SettingError(f"Each parameter needs bounds (low, high), not {dict(bounds)}.")
         self._bounds, self._current = bounds, estimator.get_params()

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 
-from softgauge.search.shortcuts import Fold, Params, Refit, shortcut_for
+from softgauge.search.shortcuts import FoldData, Params, Refit, shortcut_for
 
 Scoring = str | Callable[..., float] | None
 
@@ -19,7 +19,7 @@ class Trials:
     """A trial is a setting with its score and its validation predictions in each fold."""
 
     def __init__(
-        self, estimator: Any, folds: Sequence[Fold], tuned: set[str], scoring: Scoring, n_jobs: int | None
+        self, estimator: Any, folds: Sequence[FoldData], tuned: set[str], scoring: Scoring, n_jobs: int | None
     ) -> None:
         self._prefix = ""
         if isinstance(estimator, Pipeline) and len(estimator) > 1:
@@ -78,7 +78,7 @@ class Trials:
             self.scores[number][fold] = self._score(measured, self.predictions[number][fold])
 
 
-def _transformed(steps: Pipeline, fold: Fold) -> Fold:
+def _transformed(steps: Pipeline, fold: FoldData) -> FoldData:
     X_train = steps.fit_transform(fold.X_train, fold.y_train)
     return fold._replace(X_train=X_train, X_valid=steps.transform(fold.X_valid))
 

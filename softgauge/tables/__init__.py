@@ -1,1 +1,1 @@
-"""Reading, validating and writing tables as plants save them."""
+"""Reading and writing tables as plants save them."""

@@ -114,7 +114,11 @@ def number_text(number: float) -> str:
 
 
 def _with_points(cells: pd.Series, decimal: Decimal) -> pa.Array:
-    """Among decimal commas, a point is spoiled, which keeps its cell off the quick way."""
+    """The cells with a point as their decimal mark.
+
+    Among decimal commas, a point may group thousands. It becomes an apostrophe, so that Arrow cannot take it for
+    a decimal mark and `to_number` reads that cell.
+    """
     text = pa.array(cells)
     return pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".") if decimal == "," else text
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Protocol, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +14,6 @@ import pyarrow.parquet
 
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
-from softgauge.schemas.recipe import Recipe
 from softgauge.tables.body import data_rows
 from softgauge.tables.grid import HEAD_ROWS, Grid, batch_rows
 from softgauge.tables.header import Header, find_header
@@ -26,6 +25,16 @@ from softgauge.tables.workbook import workbook_grids
 
 _SAMPLE_CELLS = 50_000
 _LARGE_BYTES = 10_000_000
+
+
+class Tables(Protocol):
+    """Where data comes from: a main table, and by role any other that is joined to it."""
+
+    @property
+    def others(self) -> Mapping[str, Any]: ...
+
+    def open(self, options: FileOptions, columns: Mapping[str, Column], role: str | None = None) -> "Source":
+        """The table with that role, or else the main one. `columns` are those that the caller hopes for."""
 
 
 @dataclass(frozen=True)
@@ -47,26 +56,32 @@ class Files:
     def paths(self) -> list[Path]:
         return [self.data, *self.others.values()]
 
-    def open(self, recipe: Recipe) -> "Source":
-        """DATA, as the options or else the recipe say to read it."""
-        return open_table(self.data, self.options.over(recipe.file), recipe.declared)
+    def open(self, options: FileOptions, columns: Mapping[str, Column], role: str | None = None) -> "Source":
+        """The command's options are for DATA alone, and there they go before the recipe's."""
+        if role and role in self.others:
+            return open_table(self.others[role], options, columns)
+        return open_table(self.data, self.options.over(options), columns)
 
 
 @dataclass(frozen=True)
 class Source:
-    """`chunks` can be gone through once. Its cells are as the file has them, under the file's row numbers."""
+    """A table as it comes, from a file or a frame, before anything is checked.
 
-    path: Path
+    `chunks` can be gone through once. Its cells are as the table has them, under the table's row numbers.
+    """
+
+    name: str
     layout: FileOptions
     headers: list[str]
     units: dict[str, str]
     chunks: Iterator[pd.DataFrame]
+    path: Path | None = None
     at_once: Callable[[list[str], str], pd.DataFrame | None] | None = None
 
     def cells(self, numbers: Collection[str] = ()) -> pd.DataFrame:
         """All rows. In a large file, the columns of `numbers` may come as floats."""
         first = next(self.chunks)
-        if numbers and self.at_once and self.path.stat().st_size > _LARGE_BYTES:
+        if numbers and self.at_once and self.path and self.path.stat().st_size > _LARGE_BYTES:
             texts = first[list(numbers)].select_dtypes("str")
             plain = [name for name in texts if plain_numbers(texts[name], self.layout.decimal) is not None]
             if plain and (whole := self.at_once(plain, self.layout.decimal or ".")) is not None:
@@ -91,9 +106,14 @@ def open_table(path: Path, options: FileOptions, columns: Mapping[str, Column]) 
         is_workbook = magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
         grids = workbook_grids(path, options) if is_workbook else [text_grid(path, options)]
         source = _grid_source(path, grids, recogniser(columns))
+    return with_decimal_mark(source, options)
+
+
+def with_decimal_mark(source: Source, options: FileOptions) -> Source:
+    """The source with its decimal mark, as stated or as its first rows show it."""
     first = next(source.chunks, None)
     if first is None:
-        raise InputError(f"{path.name} has a header but no rows.")
+        raise InputError(f"{source.name} has a header but no rows.")
     sample = first.head(max(50, _SAMPLE_CELLS // first.shape[1]))
     decimal = options.decimal or find_decimal(sample, source.layout.separator)
     layout = source.layout.model_copy(update={"decimal": decimal})
@@ -131,7 +151,7 @@ def _grid_source(path: Path, grids: list[Grid], is_wanted: Callable[[str], bool]
         return whole if whole is None else next(numbered([whole]))
 
     layout = grid.layout.model_copy(update={"header_row": header.row})
-    return Source(path, layout, list(units), units, numbered(grid.body(skip, width)), at_once)
+    return Source(path.name, layout, list(units), units, numbered(grid.body(skip, width)), path, at_once)
 
 
 def _best_sheet(path: Path, found: list[tuple[Grid, Header]], is_wanted: Callable[[str], bool]) -> tuple[Grid, Header]:
@@ -160,7 +180,8 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
     refuse_repeats(headers)
     to_frame = partial(pa.RecordBatch.to_pandas, ignore_metadata=True, integer_object_nulls=True)
     chunks = map(to_frame, file.iter_batches(batch_rows(len(stored)), columns=stored))
-    return Source(path, FileOptions(date_order=options.date_order), headers, {}, _numbered(path, chunks, headers, 1))
+    layout = FileOptions(date_order=options.date_order)
+    return Source(path.name, layout, headers, {}, _numbered(path, chunks, headers, 1), path)
 
 
 def _numbered(path: Path, chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:

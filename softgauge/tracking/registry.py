@@ -16,24 +16,25 @@ from softgauge.tracking.store import client
 from softgauge.workspace import tracking_uri
 
 if TYPE_CHECKING:
-    from softgauge.model.gauge import Gauge
+    from softgauge.model.model import Model
 
 CHAMPION = "champion"
-GAUGE_FILE = "gauge.skops"
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
-def load_model(name: str, version: int | None = None) -> "Gauge":
+def load_model(name: str, version: int | None = None) -> "Model":
     """The champion of a recipe, or another of its versions. Its `predict` takes a frame or dicts."""
-    from softgauge.model.storage import load_gauge  # `download_model` alone need not wait for scikit-learn
+    from softgauge.storage.archive import read_model  # `download_model` alone need not wait for scikit-learn
 
-    return load_gauge(download_model(name, version))
+    return read_model(download_model(name, version))
 
 
 def download_model(name: str, version: int | None = None) -> bytes:
-    uri = f"{find_version(name, version).source}/data/{GAUGE_FILE}"
+    """The one file in the version's data folder, whatever its format."""
+    uri = f"{find_version(name, version).source}/data"
     with TemporaryDirectory() as scratch:
-        return Path(download_artifacts(uri, dst_path=scratch, tracking_uri=tracking_uri())).read_bytes()
+        [file] = Path(download_artifacts(uri, dst_path=scratch, tracking_uri=tracking_uri())).iterdir()
+        return file.read_bytes()
 
 
 def find_version(name: str, version: int | None = None) -> ModelVersion:

@@ -10,8 +10,8 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from sqlalchemy.exc import OperationalError
 
+from softgauge.processes.process import refuse_silent_server, without_password
 from softgauge.schemas.errors import InputError
-from softgauge.servers.process import refuse_silent_server, without_password
 from softgauge.workspace import Workspace, prepare_environment, tracking_uri
 
 TRACKING_URI = "MLFLOW_TRACKING_URI"

@@ -9,7 +9,7 @@ import sys
 import uvicorn
 from mlflow.server.constants import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR, REGISTRY_STORE_URI_ENV_VAR
 
-from softgauge.servers.process import LOOPBACK
+from softgauge.processes.process import LOOPBACK
 from softgauge.tracking.store import artefact_root, client
 from softgauge.workspace import tracking_uri
 

@@ -1,6 +1,6 @@
 """Blending the learners by their out-of-fold errors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,49 +9,53 @@ import numpy as np
 from joblib import effective_n_jobs
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from softgauge.estimators.auto.learners import LEARNERS
-from softgauge.estimators.auto.views import InputViews, TargetViews
+from softgauge.estimators.auto.learners import LEARNERS, Learner
+from softgauge.estimators.auto.views import InputViews, TargetViews, View
+from softgauge.estimators.formulas import Formula
 from softgauge.schemas.errors import SettingError, listed
+from softgauge.statistics.folds import Division, even_folds, fold_count, forward_folds, random_folds
 from softgauge.statistics.rmse import rmse
 
 _SHRINKAGE = 4
 _LEAST_WEIGHT = 0.03
 
 
-class Committee:
-    """Some of the learners, fitted to one set of rows."""
-
-    def __init__(
-        self, X: np.ndarray, y: np.ndarray, names: Sequence[str], seed: int, threads: int, is_final: bool
-    ) -> None:
-        self.inputs, self.target = InputViews(X), TargetViews(y)
-        views = self.inputs.views(X, {LEARNERS[name].view for name in names})
-
-        def fitted(name: str) -> Any:
-            view, make, *_ = LEARNERS[name]
-            return make(seed, is_final).fit(views[view], self.target.forward(y, view))
-
-        with ThreadPoolExecutor(threads) as pool:
-            self.members = list(zip((LEARNERS[n].view for n in names), pool.map(fitted, names), strict=True))
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """A column for each learner."""
-        views = self.inputs.views(X, {view for view, _ in self.members})
-        return np.array([self.target.back(member.predict(views[view]), view) for view, member in self.members]).T
-
-
 @dataclass(frozen=True)
 class Blend:
-    committee: Committee
+    """Some of the learners, fitted to one set of rows, each with the view that it takes and its weight."""
+
+    inputs: InputViews
+    target: TargetViews
+    views: list[View]
+    members: list[Formula]
     weights: np.ndarray
 
+    @classmethod
+    def fit(
+        cls, X: np.ndarray, y: np.ndarray, weights: Mapping[str, float], seed: int, threads: int, is_final: bool
+    ) -> Self:
+        inputs, target, learners = InputViews.of(X), TargetViews.of(y), [LEARNERS[name] for name in weights]
+        views = inputs.views(X, {learner.view for learner in learners})
+
+        def fitted(learner: Learner) -> Formula:
+            return learner.fit(views[learner.view], target.forward(y, learner.view), seed, is_final)
+
+        with ThreadPoolExecutor(threads) as pool:
+            members = list(pool.map(fitted, learners))
+        return cls(inputs, target, [learner.view for learner in learners], members, np.array(list(weights.values())))
+
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.committee.predict(X) @ self.weights
+        return self.predict_each(X) @ self.weights
+
+    def predict_each(self, X: np.ndarray) -> np.ndarray:
+        """A column for each learner."""
+        views, pairs = self.inputs.views(X, set(self.views)), zip(self.views, self.members, strict=True)
+        return np.array([self.target.back(member.predict(views[view]), view) for view, member in pairs]).T
 
 
 @dataclass(frozen=True)
@@ -92,20 +96,21 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         )
         y = y.astype(np.float64)
         if self.weights is None:
-            splits = self._splitter(len(X), groups).split(X, y, groups)
+            splits = self._folds(X, y, groups)
             self.weights_ = self.weigh([(X[train], y[train], X[test], y[test]) for train, test in splits]).weights
         elif not self.weights or self.weights.keys() - LEARNERS.keys():
             raise SettingError(f"weights must name some of {listed(LEARNERS, len(LEARNERS))}.")
         else:
             self.weights_ = dict(self.weights)
         with threadpool_limits(1, "blas"):
-            committee = Committee(X, y, list(self.weights_), self._seed(), effective_n_jobs(self.n_jobs), is_final=True)
-        self.blend_ = Blend(committee, np.array(list(self.weights_.values())))
+            self.formula_ = Blend.fit(X, y, self.weights_, self._seed(), effective_n_jobs(self.n_jobs), is_final=True)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.blend_.predict(validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan"))
+        return self.formula_.predict(
+            validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        )
 
     def weigh(self, folds: Sequence[tuple[Any, Any, Any, Any]]) -> Weighing:
         """Each fold is X and y to train on, then X and y to validate on."""
@@ -114,7 +119,8 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         threads = effective_n_jobs(self.n_jobs)
 
         def predictions(fold: tuple[Any, Any, Any, Any], threads: int) -> np.ndarray:
-            return Committee(fold[0], fold[1], names, self._seed(), threads, is_final=False).predict(fold[2])
+            alike = dict.fromkeys(names, 1 / len(names))
+            return Blend.fit(fold[0], fold[1], alike, self._seed(), threads, is_final=False).predict_each(fold[2])
 
         # The folds that do not fill a last round of threads share them out among their learners.
         in_full_rounds = len(folds) - len(folds) % threads
@@ -136,15 +142,13 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _splitter(self, rows: int, groups: Any) -> Any:
+    def _folds(self, X: np.ndarray, y: np.ndarray, groups: Any) -> Iterable[Division]:
         if not isinstance(self.cv, int):
-            return check_cv(self.cv)
+            return check_cv(self.cv).split(X, y, groups)
         if groups is not None:
-            return GroupKFold(min(self.cv, len(np.unique(groups))))
-        folds = max(2, min(self.cv, rows // 4))
-        if self.ordered:
-            return TimeSeriesSplit(folds, test_size=max(1, int(0.6 * rows / folds)))
-        return KFold(folds, shuffle=True, random_state=self._seed())
+            return even_folds(np.unique(groups, return_inverse=True)[1], self.cv)
+        count = fold_count(rows := np.arange(len(X)), self.cv)
+        return forward_folds(rows, count) if self.ordered else random_folds(rows, count, self._seed())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """The forms in which learners see the inputs and the target. Each is worked out once for all learners."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -18,18 +19,26 @@ _AT_LIMIT = 0.02
 _FEW_LEVELS = 5
 
 
+@dataclass(frozen=True)
 class InputViews:
     """Plain: standardised. Warped: each input bent towards a normal, which tames heavy tails.
     Whitened: the leading principal components at equal size, which suits many collinear inputs.
     """
 
-    def __init__(self, X: np.ndarray) -> None:
-        self.preparation = Preparation().fit(X)
-        plain = self.preparation.transform(X)
-        self.knots, self.heights = np.array([_normal_knots(column) for column in plain.T]).transpose(1, 0, 2)
+    preparation: Preparation
+    knots: np.ndarray
+    heights: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> Self:
+        preparation = Preparation.of(X)
+        plain = preparation.transform(X)
+        knots, heights = np.array([_normal_knots(column) for column in plain.T]).transpose(1, 0, 2)
         variances, vectors = np.linalg.eigh(plain.T @ plain / len(plain))
         kept = slice(-min(_COMPONENTS, int(max(1, (variances > 1e-12).sum()))), None)
-        self.whitening = vectors[:, kept] / np.sqrt(variances[kept].clip(0) + 1e-7 * variances[-1] + 1e-12)
+        whitening = vectors[:, kept] / np.sqrt(variances[kept].clip(0) + 1e-7 * variances[-1] + 1e-12)
+        return cls(preparation, knots, heights, whitening)
 
     def views(self, X: np.ndarray, wanted: set[View]) -> dict[View, np.ndarray]:
         plain = self.preparation.transform(X)
@@ -43,24 +52,35 @@ class InputViews:
         return views
 
 
+@dataclass(frozen=True)
 class TargetViews:
     """Standardised, and for the warped view also logged if it has a long upper tail."""
 
-    def __init__(self, y: np.ndarray) -> None:
-        self.mean, self.spread = y.mean(), y.std() or 1.0
-        plain = (y - self.mean) / self.spread
-        self.low, self.high = plain.min(), plain.max()
-        self.shift = 0.0
-        if _skew(plain) > _SKEWED:
-            self.shift = min(_SHIFTS, key=lambda shift: abs(_skew(np.log(plain - self.low + shift))))
-            logged = np.log(plain - self.low + self.shift)
-            self.log_mean, self.log_spread = logged.mean(), logged.std()
+    mean: float
+    spread: float
+    low: float
+    high: float
+    limits: list[float]
+    shift: float = 0
+    log_mean: float = 0
+    log_spread: float = 1
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> Self:
+        mean, spread = y.mean(), y.std() or 1.0
+        plain = (y - mean) / spread
+        low, high = plain.min(), plain.max()
         # A value that rows pile up at, such as 0 or 100 %, is a limit. Other ends may be passed, within reason.
         # Where all values repeat, as a borehole's does over its traces, an end must repeat more than the others.
         counts = np.unique(y, return_counts=True)[1]
         pile = max(3 + _AT_LIMIT * len(y), 2 * np.median(counts) * (len(counts) > _FEW_LEVELS))
-        reach = (self.high - self.low) * (counts[[0, -1]] < pile)
-        self.limits = (self.low - reach[0], self.high + reach[1])
+        reach = (high - low) * (counts[[0, -1]] < pile)
+        limits = [low - reach[0], high + reach[1]]
+        if _skew(plain) <= _SKEWED:
+            return cls(mean, spread, low, high, limits)
+        shift = min(_SHIFTS, key=lambda shift: abs(_skew(np.log(plain - low + shift))))
+        logged = np.log(plain - low + shift)
+        return cls(mean, spread, low, high, limits, shift, logged.mean(), logged.std())
 
     def forward(self, y: np.ndarray, view: View) -> np.ndarray:
         plain = (y - self.mean) / self.spread

@@ -1,0 +1,1 @@
+"""Checked data: tables that have been held to their recipe, and joined."""

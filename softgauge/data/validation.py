@@ -1,0 +1,55 @@
+"""Holding one table to its recipe."""
+
+import pandas as pd
+
+from softgauge.data.account import Account
+from softgauge.data.checked import CheckedData
+from softgauge.data.columns import match_columns
+from softgauge.data.faults import find_faults, without_impossible
+from softgauge.schemas.errors import InputError
+from softgauge.schemas.recipe import Recipe
+from softgauge.tables.conversion import Unread, convert
+from softgauge.tables.numbers import means_no_value
+from softgauge.tables.source import Source
+
+
+def validate(source: Source, recipe: Recipe) -> CheckedData:
+    matched = match_columns(source, recipe)
+    recipe, cells = matched.recipe, matched.cells
+    converted = convert({n: cells[matched.headers[n]] for n in recipe.declared}, recipe.declared, source.layout)
+    frame = pd.DataFrame(converted.values, index=cells.index, copy=False)
+    _refuse_columns_of_words(converted.unread, frame, recipe, source.name)
+    findings, faulty_rows = find_faults(frame, converted.unread, recipe)
+    account = Account(
+        name=source.name,
+        path=source.path,
+        layout=source.layout.model_copy(update={"date_order": converted.date_order}),
+        headers=matched.headers,
+        rows_read=len(cells),
+        findings=findings,
+        rejected=_rejected_rows(cells, findings[findings["rejects"]]),
+        faulty_rows=faulty_rows,
+        remarks=matched.remarks,
+        is_simulated=matched.is_simulated,
+    )
+    if len(faulty_rows):
+        frame = pd.DataFrame(without_impossible(converted.values, recipe), cells.index).dropna(subset=recipe.placing)
+    return CheckedData.flat(recipe, frame, [account], account.rejected_rows)
+
+
+def _rejected_rows(cells: pd.DataFrame, faults: pd.DataFrame) -> pd.DataFrame:
+    reasons = (faults["column"] + ": " + faults["problem"] + "; ").groupby(faults["row"]).sum().str[:-2]
+    rows = reasons.index.to_series(name="row in file")
+    return pd.concat([rows, reasons.rename("rejected because"), cells.loc[rows]], axis=1).reset_index(drop=True)
+
+
+def _refuse_columns_of_words(unread: list[Unread], frame: pd.DataFrame, recipe: Recipe, origin: str) -> None:
+    for found in unread:
+        column = recipe.declared[found.column]
+        gaps = [word for word in found.cells.unique() if means_no_value(word) or word in column.missing]
+        words = found.cells[~found.cells.isin(gaps)]
+        if not found.problem.startswith("a marker") and len(words) > max(2, frame[found.column].count()):
+            raise InputError(
+                f"'{found.column}' in {origin} should hold {column.type}s, but most of it is like "
+                f"'{words.iloc[0]}' (row {frame.index[words.index[0]]}). Mend the column, or its type in the recipe."
+            )

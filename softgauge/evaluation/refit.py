@@ -1,0 +1,45 @@
+"""The model to keep: the winner, tuned and fitted again on all rows."""
+
+import numpy as np
+
+from softgauge.data.checked import CheckedData
+from softgauge.evaluation.evaluation import Evaluation
+from softgauge.evaluation.splits import cross_validated
+from softgauge.evaluation.tuning import tune
+from softgauge.features.dataset import Dataset
+from softgauge.model.domain import Domain
+from softgauge.model.intervals import error_spreads
+from softgauge.model.model import Memory, Model
+from softgauge.model.seen import SeenRows
+from softgauge.statistics.rmse import rmse
+
+
+def refit(evaluation: Evaluation, checked: CheckedData) -> Model:
+    """Its interval takes in the held-out errors too, since errors that also chose the model run small."""
+    data, winner = evaluation.data, evaluation.choice.winner
+    everything = cross_validated(data, np.arange(len(data)), np.arange(0))
+    tuned = tune(data, everything, winner)
+    errors = [(evaluation.held_out, evaluation.predicted)]
+    if len(evaluation.folds) == 1:  # else every row is among the held-out ones already
+        errors.append((data[everything.validated], tuned.validated))
+    features = data.features
+    is_number = np.array([name not in features.categories for name in features.names])
+    domain = Domain.of(data.inputs.X, np.flatnonzero(features.usable.any(axis=0) & is_number))
+    held_out_rmse = rmse(evaluation.held_out.y - evaluation.predicted)
+    memory = Memory(
+        winner=winner,
+        headers={name: header for account in checked.accounts for name, header in account.headers.items()},
+        seen=SeenRows.of(checked.samples.loc[data.labels.index], data.recipe),
+        groups=[] if data.groups is None else sorted(set(data.groups)),
+        rmse=np.where(np.isnan(held_out_rmse), rmse(data.y[everything.validated] - tuned.validated), held_out_rmse),
+        sites=_sites(data),
+        is_simulated=checked.is_simulated,
+    )
+    return Model(data.recipe, features, tuned.predictor, error_spreads(errors), domain, memory)
+
+
+def _sites(data: Dataset) -> np.ndarray:
+    """Where each group lies, in the order of the groups' names."""
+    if data.groups is None or not data.recipe.position:
+        return np.empty((0, 2))
+    return data.labels[data.recipe.position].groupby(data.groups).mean().to_numpy()

@@ -1,0 +1,1 @@
+"""The papers' own protocols, and the further comparisons that they report."""

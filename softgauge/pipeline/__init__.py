@@ -1,0 +1,1 @@
+"""The library put together: from tables to a result, and from files to predictions."""

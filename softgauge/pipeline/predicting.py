@@ -1,0 +1,65 @@
+"""Predicting a file: in chunks, unless rows need the rows before them."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from softgauge.model.model import Model
+from softgauge.pipeline.loading import open_to_predict, unchecked_rows
+from softgauge.tables.arrival import unchanged
+from softgauge.tables.source import Files
+from softgauge.tables.writer import refuse_overwrite, write_table
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    unscored: int = 0
+    partly_scored: int = 0
+    outside: int = 0
+
+    def __str__(self) -> str:
+        partly = f" {self.partly_scored:,} with a target left blank," if self.partly_scored else ""
+        return f"{self.rows:,} rows: {self.unscored:,} not scored,{partly} {self.outside:,} outside the domain."
+
+
+def predict_file(model: Model, files: Files, output: Path) -> Tally:
+    tally = Tally()
+
+    def counted() -> Iterator[pd.DataFrame]:
+        with unchanged(files):
+            for chunk in predictions(model, files):
+                is_given = chunk[[f"{name}_pred" for name in model.recipe.targets]].notna()
+                is_scored = is_given.any(axis=1)
+                tally.rows += len(chunk)
+                tally.unscored += int((~is_scored).sum())
+                tally.partly_scored += int((is_scored & ~is_given.all(axis=1)).sum())
+                tally.outside += int((is_scored & ~chunk["in_domain"]).sum())
+                yield chunk
+
+    refuse_overwrite(output, files.paths)
+    write_table(output, counted())
+    return tally
+
+
+def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
+    if files.others:
+        rows, is_wanted = unchecked_rows(model, files)
+        yield model.predict(rows)[is_wanted]
+        return
+    source = open_to_predict(model.recipe, files)
+    headers = model.intake.match(source.headers, source.name, source.units)
+
+    def answer(chunk: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(model.answer({name: chunk[header] for name, header in headers.items()}, source.layout))
+
+    chunks = iter([source.cells()]) if model.features.history else source.chunks
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:
+        while some := list(islice(chunks, cpu_count())):
+            yield from pool.map(answer, some)

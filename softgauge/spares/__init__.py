@@ -1,0 +1,1 @@
+"""Monthly demand: ledgers, and what a part's past says about its next month."""

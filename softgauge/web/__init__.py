@@ -1,0 +1,1 @@
+"""HTTP: the endpoint that `serve` runs."""

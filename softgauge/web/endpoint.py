@@ -1,0 +1,132 @@
+"""The HTTP endpoint. It follows the champion without a restart."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from softgauge.model.intake import cells_of
+from softgauge.model.model import Model
+from softgauge.schemas.errors import InputError
+from softgauge.schemas.loading import explain
+from softgauge.tables.limits import LIMITS
+from softgauge.tracking.registry import find_version, load_model
+from softgauge.web.description import endpoint_page, row_schemas
+
+MAX_BODY_BYTES = 10_000_000
+MAX_ROWS = 10_000
+_POLL_SECONDS = 2
+_QUICK_ROWS = 20
+_ROWS = TypeAdapter(list[dict[str, Any]])
+
+
+class Live(NamedTuple):
+    version: int
+    model: Model
+
+
+class Champion:
+    """A new version is loaded on the side and then swapped in whole, so that no request waits or fails."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        version = int(find_version(name).version)
+        self.live = Live(version, load_model(name, version))
+
+    def refresh(self) -> None:
+        try:
+            if (version := int(find_version(self.name).version)) != self.live.version:
+                self.live = Live(version, load_model(self.name, version))
+        except Exception as error:  # a store that is down must not take the model down
+            logging.getLogger("uvicorn.error").warning("Version %d stays in use: %s", self.live.version, error)
+
+
+def create_app(name: str, token: str | None) -> FastAPI:
+    champion = Champion(name)
+
+    @asynccontextmanager
+    async def following(_: FastAPI) -> AsyncIterator[None]:
+        async def follow() -> None:
+            while True:
+                await asyncio.sleep(_POLL_SECONDS)
+                await run_in_threadpool(champion.refresh)
+
+        task = asyncio.create_task(follow())
+        yield
+        task.cancel()
+
+    # FastAPI's own docs pages load their scripts from the internet, so /docs is ours.
+    app = FastAPI(title=f"softgauge: {name}", lifespan=following, docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
+    if not token:  # else a web page could reach this port under a name of its own
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost", "[::1]"])
+
+    def admit(request: Request) -> None:
+        given = request.headers.get("authorization", "").encode("latin-1")
+        if token and not secrets.compare_digest(given, f"Bearer {token}".encode()):
+            raise HTTPException(401, "Send the header 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate": "Bearer"})
+
+    @app.get("/health")
+    async def health() -> dict[str, str | int]:
+        """The version in use."""
+        return {"status": "ok", "name": name, "version": champion.live.version}
+
+    @app.post("/predict")
+    async def predict(request: Request) -> Response:
+        """A list of rows in, a list of rows out. A row that cannot be scored has nulls and a note."""
+        admit(request)
+        rows, (version, model) = await _rows(request), champion.live
+        body = _answer(model, rows) if len(rows) <= _QUICK_ROWS else await run_in_threadpool(_answer, model, rows)
+        return Response(body, media_type="application/json", headers={"X-Model-Version": str(version)})
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi(request: Request) -> dict[str, Any]:
+        admit(request)
+        given, answered = ({"content": {"application/json": {"schema": s}}} for s in row_schemas(champion.live.model))
+        document = app.openapi()
+        operation = document["paths"]["/predict"]["post"]
+        operation["requestBody"] = {"required": True, **given}
+        operation["responses"]["200"] |= answered
+        operation["responses"] |= {"413": {"description": "Too large"}, "422": {"description": "Wrong rows"}}
+        return document
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs(request: Request) -> HTMLResponse:
+        admit(request)
+        return HTMLResponse(endpoint_page(champion.live.model).html())
+
+    return app
+
+
+async def _rows(request: Request) -> list[dict[str, Any]]:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise HTTPException(413, f"A body may have {MAX_BODY_BYTES:,} bytes at most.")
+    try:
+        rows = _ROWS.validate_json(body)
+    except ValidationError as error:
+        raise InputError(f"The body must be a JSON list of rows. {explain(error).strip()[:300]}") from None
+    if len(rows) > MAX_ROWS or len({key for row in rows for key in row}) > LIMITS["columns"]:
+        raise HTTPException(413, f"A request may have {MAX_ROWS:,} rows and {LIMITS['columns']:,} columns at most.")
+    if nested := [key for row in rows for key, cell in row.items() if isinstance(cell, list | dict)]:
+        raise InputError(f"'{nested[0]}' must be a number, text or null.")
+    return rows
+
+
+def _answer(model: Model, rows: list[dict[str, Any]]) -> bytes:
+    if not rows:
+        return b"[]"
+    columns = model.answer(model.intake.select(cells_of(rows)))
+    records = zip(*(cells.tolist() for cells in columns.values()), strict=True)
+    return to_json([dict(zip(columns, record, strict=True)) for record in records], inf_nan_mode="null")
