@@ -14,7 +14,7 @@ from sklearn.tree._tree import NODE_DTYPE, DepthFirstTreeBuilder, Tree
 
 Forest: TypeAlias = RandomForestRegressor | ExtraTreesRegressor
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 16_384
 
 
 def grow_trees(forest: Forest, X: np.ndarray, y: np.ndarray) -> Iterator[Tree]:
