@@ -11,7 +11,18 @@ from benchmarks.measure import Setting
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "benchmarks.md"
-SECTIONS = ["accuracy", "forest_search", "tuners", "methods", "commands", "scale", "reading", "serving", "kills"]
+SECTIONS = [
+    "accuracy",
+    "honesty",
+    "forest_search",
+    "tuners",
+    "methods",
+    "commands",
+    "scale",
+    "reading",
+    "serving",
+    "kills",
+]
 
 
 def main() -> None:

@@ -124,3 +124,4 @@ class Target(Column):
     control_limits: tuple[float, float] | None = None
     chance: Chance | None = None
     trend: tuple[str, str] | None = None
+    filled: Literal["held", "interpolated", "no"] | None = None

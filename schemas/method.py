@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 
 from softgauge.schemas.columns import FileOptions, Section, Share
 
-NaiveRule = Literal["mean", "previous", "spatial", "series-mean", "rate", "croston", "sba", "tsb"]
+NaiveRule = Literal["mean", "latest", "previous", "spatial", "series-mean", "rate", "croston", "sba", "tsb"]
 ModelKind = Literal[
     "auto", "forest", "svr", "knn", "linear", "boosting", "adaboost", "network", "lssvr", "robust-lssvr",
     "elm",
@@ -28,7 +28,7 @@ class Join(Section):
 class Lags(Section):
     targets: PositiveInt
     inputs: NonNegativeInt = 1
-    result_delay: NonNegativeFloat = 0
+    result_delay: NonNegativeFloat | None = None  # unstated, a result is back only after the next sample
     long_stop: NonNegativeFloat | None = None
 
     @property

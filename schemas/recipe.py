@@ -65,6 +65,10 @@ class Recipe(Section):
         return [name for name, column in self.columns.items() if column.role == "input"]
 
     @cached_property
+    def number_inputs(self) -> list[str]:
+        return [name for name in self.inputs if self.columns[name].type == "number"]
+
+    @cached_property
     def labels(self) -> list[str]:
         """The columns that say which row this is."""
         return [name for name, column in self.columns.items() if column.role in LABEL_ROLES]
@@ -179,6 +183,8 @@ class Recipe(Section):
             yield "The rule 'spatial', and a join by position, need columns with the roles 'x' and 'y'."
         if not self.lags and ("previous" in models or any(t.trend for t in self.targets.values())):
             yield "The rule 'previous', and a trend, need a [lags] section."
+        if "latest" in models and self.split.kind != "time":
+            yield "The rule 'latest' needs a split of the kind 'time'."
         if not self.demand and models & {"series-mean", "rate", "croston", "sba", "tsb"}:
             yield "The intermittent-demand rules need a [demand] section."
         if not (self.lags or self.demand) and not all(candidate.levels for candidate in self.candidates.values()):

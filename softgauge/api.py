@@ -1,7 +1,7 @@
 """`softgauge.fit`: the pipeline on DataFrames, with no server, workspace or file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,6 +52,7 @@ def fit(
     series: str | None = None,
     ignore: str | Sequence[str] = (),
     lags: int | None = None,
+    result_delay: float | None = None,
     recipe: str | PathLike[str] | Mapping[str, Any] | None = None,
     as_published: bool = False,
     **further: Any,
@@ -68,16 +69,19 @@ def fit(
     if len(further) > 1:
         raise InputError(f"`fit` joins one further table, not {listed(further)}.")
     tables = Frames(frame, further, options)
-    wishes = Wishes(name or "model", _names(target), time, group, series, _names(ignore), lags, options)
+    wishes = Wishes(name or "model", _names(target), time, group, series, _names(ignore), lags, result_delay, options)
     if (recipe is None) == (wishes == Wishes("model", [], ignore=[], file=options)) or not (recipe or wishes.targets):
         raise InputError("Give either `target`, with any other options of `softgauge init`, or `recipe` alone.")
+    remarks: list[str] = []
     if recipe is None:
-        text = draft_recipe(tables, wishes)[0]
+        draft = draft_recipe(tables, wishes)
+        text, remarks = draft.text, draft.remarks
     else:
         text = tomlkit.dumps(recipe) if isinstance(recipe, Mapping) else recipe_text(Path(recipe))
     declared = parse_toml(text, Recipe, "The recipe")
     declared, procedure = (published_recipe(declared), AS_PUBLISHED) if as_published else (declared, HELD_OUT)
-    return FitResult(**vars(learn(load(declared, tables), procedure)), recipe=text)
+    data = load(declared, tables)
+    return FitResult(**vars(learn(replace(data, remarks=(*remarks, *data.remarks)), procedure)), recipe=text)
 
 
 def _names(given: Any) -> list[str]:

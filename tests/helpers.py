@@ -4,17 +4,23 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import tomlkit
 
 from softgauge import fit
+from softgauge.drafting.draft import Wishes, draft_recipe
+from softgauge.pipeline.learning import learn
 from softgauge.pipeline.loading import load
 from softgauge.schemas.loading import load_recipe
 from softgauge.schemas.recipe import Recipe
+from softgauge.tables.frames import Frames
 from softgauge.tables.source import Files
 
+FAULTS = Path(__file__).parent / "faults"
 QUICK = {"naive": {"model": "mean"}, "linear": {"model": "linear"}}
 FOREST = {"model": "forest", "grid": {"n_estimators": [5, 15], "max_depth": [2, 8]}}
 SOFTGAUGE = [sys.executable, "-m", "softgauge"]
@@ -56,6 +62,17 @@ def settled(path, frame):
 def fitted(frame, **fields):
     """`softgauge.fit` with a quick recipe that takes every other column as an input."""
     return fit(frame, recipe=recipe_fields(frame, **fields))
+
+
+def drafted(table, every_candidate=False, target="y", **options):
+    """What the unedited draft gives for a file or a frame. To save time, only its line and its rules compete."""
+    tables = Frames(table) if isinstance(table, pd.DataFrame) else Files(table)
+    draft = draft_recipe(tables, Wishes("m", [target], **options))
+    quick = {
+        name: c for name, c in draft.recipe.candidates.items() if every_candidate or c.is_naive or name == "linear"
+    }
+    data = load(draft.recipe.changed(candidates=quick), tables)
+    return learn(replace(data, remarks=(*draft.remarks, *data.remarks)))
 
 
 def loaded(recipe, data, **others):

@@ -17,7 +17,12 @@ RULES = {"previous": {"model": "previous"}, "linear": {"model": "linear"}}
 def lagged(rows=200, **lags):
     frame = plant(rows).assign(t=10.0 * np.arange(rows), line="A")
     frame["y"] = frame["y"].ewm(alpha=0.3).mean()
-    return frame, {"columns": TIMED, "lags": {"targets": 3} | lags, "split": {"kind": "time"}, "candidates": RULES}
+    return frame, {
+        "columns": TIMED,
+        "lags": {"targets": 3, "result_delay": 0} | lags,
+        "split": {"kind": "time"},
+        "candidates": RULES,
+    }
 
 
 @pytest.mark.parametrize("seed", range(8))

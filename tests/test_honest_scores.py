@@ -28,7 +28,7 @@ def test_held_out_rows_change_no_selection_tuning_or_choice(kind, groups):
     frame.loc[::7, "b"] = np.nan
     before = with_split(frame, kind, groups, candidates=SEVERAL)
     changed, train, test = frame.copy(), before.folds[0].train, before.folds[0].test
-    changed.loc[test, ["a", "b", "c", "y"]] = np.random.default_rng(1).normal(50, 30, (len(test), 4))
+    changed.loc[test, ["a", "b", "c", "y"]] = np.random.default_rng(1).normal([1, 1, 1, 6], 3, (len(test), 4))
     changed.loc[test, "grade"] = "A"
     after = with_split(changed, kind, groups, candidates=SEVERAL)
     assert not np.allclose(after.data.y[test], before.data.y[test])

@@ -7,7 +7,7 @@ from helpers import FOREST, QUICK, fitted, plant
 
 from softgauge import InputError
 
-LAGGED = {"lags": {"targets": 2}, "split": {"kind": "time"}}
+LAGGED = {"lags": {"targets": 2, "result_delay": 0}, "split": {"kind": "time"}}
 
 
 def two_targets(every=10):

@@ -1,8 +1,9 @@
 """Whether a new model replaces the champion."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import fitted, plant
+from helpers import FAULTS, drafted, fitted, plant
 
 from softgauge.evaluation.promotion import judge, what_breaks
 
@@ -39,23 +40,18 @@ def test_a_worse_model_is_not():
     assert 1 < decision.relative_rmse == pytest.approx(ratio_by_hand(new, champion, frame))
 
 
-@pytest.mark.parametrize(("rows", "promote"), [(219, False), (220, True)])
-def test_it_takes_twenty_rows_that_the_champion_never_saw(rows, promote):
-    frame = plant(220).eval("y = y + 1")
-    champion = fitted(frame[:200].assign(y=frame["y"][:200].mask(frame.index[:200] < 150, plant(220)["y"])))
-    new = fitted(frame[:rows], split={"kind": "time"})
-    decision = decide(new, champion)
-    assert (decision.promote, decision.rows) == (promote, rows - 200)
-    assert ("Only 19 held-out rows" in decision.reason) != promote
+@pytest.mark.parametrize(("rows", "said"), [(219, "Only 19 held-out rows"), (220, "on 20 held-out rows that neither")])
+def test_it_takes_twenty_rows_that_the_champion_never_saw(rows, said):
+    decision = decide(fitted(plant(220)[:rows], split={"kind": "time"}), fitted(plant(220)[:200]))
+    assert said in decision.reason and decision.rows == rows - 200
+    assert decision.promote == (decision.relative_rmse <= 1)
 
 
-@pytest.mark.parametrize(("new_wells", "promote"), [(2, False), (3, True)])
-def test_by_group_it_takes_three_groups(new_wells, promote):
+@pytest.mark.parametrize(("new_wells", "said"), [(2, "Only 2 held-out groups"), (3, "on 3 held-out groups that")])
+def test_by_group_it_takes_three_groups(new_wells, said):
     champion = fitted(plant().assign(well=np.arange(200) % 5), **BY_GROUP)
-    new = fitted(plant(seed=1).eval("y = y + 2").assign(well=np.arange(200) % 5 + new_wells), **BY_GROUP)
-    decision = decide(new, champion)
-    assert (decision.promote, decision.rows) == (promote, 40 * new_wells)
-    assert f"{new_wells} held-out groups" in decision.reason
+    decision = decide(fitted(plant(seed=1).assign(well=np.arange(200) % 5 + new_wells), **BY_GROUP), champion)
+    assert said in decision.reason and decision.rows == 40 * new_wells
 
 
 def test_a_re_export_does_not_judge_the_champion_on_its_own_rows():
@@ -94,3 +90,17 @@ def test_what_would_break_a_caller_is_named_and_never_promoted():
     assert what_breaks(new.model, old.model) == breaks
     decision = decide(new, old)
     assert not decision.promote and breaks in decision.reason
+
+
+def test_a_mended_table_replaces_the_model_that_its_faults_spoiled():
+    frame = plant().assign(time=pd.date_range("2024-01-01", periods=200, freq="h"))
+    fields = {"columns": {"time": {"role": "time"}}, "split": {"kind": "time"}}
+    spoiled, mended = fitted(frame.assign(y=frame["y"] + 6 * (frame.index % 9 == 0)), **fields), fitted(frame, **fields)
+    assert decide(mended, spoiled).promote and not decide(mended, mended).promote
+
+
+def test_error_codes_spoil_no_champion_in_the_first_place():
+    before, after = (drafted(FAULTS / "scores" / f"{when}-mending.csv") for when in ("before", "after"))
+    rows = after.data.kept
+    np.testing.assert_allclose(before.model.predict(rows)["y_pred"], after.model.predict(rows)["y_pred"])
+    assert before.verdict["y"]["rmse"] == pytest.approx(0.48, abs=0.05)

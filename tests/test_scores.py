@@ -68,14 +68,14 @@ def result(request):
 def test_the_verdict_is_that_of_the_held_out_rows(result):
     rows = result.held_out
     assert list(rows["y"]) == list(plant(300)["y"][rows["row in file"]]) and rows["row in file"].is_monotonic_increasing
-    assert result.verdict["y"] == pytest.approx(
+    assert {name: value for name, value in result.verdict["y"].items() if name != "previous_rmse"} == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(rows["y"], rows["y_pred"]),
             "mae": metrics.mean_absolute_error(rows["y"], rows["y_pred"]),
             "r2": metrics.r2_score(rows["y"], rows["y_pred"]),
             "naive_rmse": metrics.root_mean_squared_error(rows["y"], rows["y_naive"]),
             "coverage": rows["y"].between(rows["y_lo"], rows["y_hi"]).mean(),
-            "half_width": (rows["y_hi"] - rows["y_pred"]).mean(),
+            "half_width": (rows["y_hi"] - rows["y_lo"]).mean() / 2,
         }
     )
     assert 0.8 < result.verdict["y"]["coverage"] < 1 and result.verdict["y"]["rmse"] == pytest.approx(0.3, abs=0.05)

@@ -23,7 +23,7 @@ from softgauge.tracking import flavour
 from softgauge.tracking.registry import champion
 
 STORED = Path(__file__).parent / "stored"
-ANSWERS = json.loads((STORED / "answers.json").read_text())  # the last five rows, as the first release gave them
+ANSWERS = json.loads((STORED / "answers.json").read_text())  # the last five rows, as first given
 ROWS = pd.read_csv(STORED / "rows.csv")
 
 
@@ -32,13 +32,12 @@ def stored_file(name, format):
     return path.read_bytes()
 
 
-@pytest.mark.parametrize("format", [1, 2])
-@pytest.mark.parametrize("name", ANSWERS)
-def test_a_stored_model_answers_as_it_did(name, format):
+@pytest.mark.parametrize("path", sorted(STORED.glob("format*/*")), ids=lambda path: path.name)
+def test_a_stored_model_answers_as_it_did(path):
     rows = ROWS.assign(a=ROWS["a"] + 0.1)
     rows.loc[44, "c"], rows.loc[46, "b"] = np.nan, 8
-    answer = read_model(stored_file(name, format)).predict(rows).tail(5)
-    for column, expected in ANSWERS[name].items():
+    answer = read_model(path.read_bytes()).predict(rows).tail(5)
+    for column, expected in ANSWERS[path.stem].items():
         assert list(answer[column]) == pytest.approx(expected, abs=1e-9, nan_ok=True)
 
 

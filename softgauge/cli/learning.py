@@ -72,6 +72,7 @@ def init(
     series: str | None = None,
     ignore: Many = None,
     lags: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
+    result_delay: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
     reading: FileFlags = AS_FOUND,
 ) -> None:
     """Draft a recipe for your own table. It trains unedited.
@@ -86,22 +87,25 @@ def init(
         series: A column such as part number. Drafts a recipe for monthly demand.
         ignore: A column to leave out; may be repeated.
         lags: How many earlier measurements of the target to use as inputs.
+        result_delay: The minutes from sampling until a result is back.
     """
     from softgauge.drafting.draft import Wishes, draft_recipe
+    from softgauge.pipeline.learning import rehearse
+    from softgauge.tables.outputs import is_recipe, refuse_overwrite
     from softgauge.tables.source import Files
-    from softgauge.tables.writer import refuse_overwrite
 
-    refuse_overwrite(output, [data])
-    wishes = Wishes(name, target, time, group, series, ignore or [], lags, reading.options())
-    text, recipe = draft_recipe(Files(data), wishes)
-    _write_recipe(output, text)
-    others = [f"{name} ({column.role})" for name, column in recipe.columns.items() if column.role != "input"]
-    print(f"Wrote {output}: {len(recipe.inputs)} inputs, split by {recipe.split.kind.replace('random', 'chance')}.")
-    print(
-        *([f"Not inputs: {', '.join(others)}."] if others else []),
-        f'Next: softgauge train "{output}" "{data}"',
-        sep="\n",
+    refuse_overwrite(output, is_recipe, [data])
+    files = Files(data)
+    draft = draft_recipe(
+        files, Wishes(name, target, time, group, series, ignore or [], lags, result_delay, reading.options())
     )
+    checked = rehearse(draft.recipe, files)
+    _write_recipe(output, draft.text)
+    drafted = checked.recipe
+    others = [f"{name} ({column.role})" for name, column in drafted.columns.items() if column.role != "input"]
+    print(f"Wrote {output}: {len(drafted.inputs)} inputs, split by {drafted.split.kind.replace('random', 'chance')}.")
+    print(*draft.remarks, *checked.remarks, *([f"Not inputs: {', '.join(others)}."] if others else []), sep="\n")
+    print(f'Next: softgauge train "{output}" "{data}"')
 
 
 def recipe(name: str, /, *, output: Output) -> None:
@@ -139,7 +143,7 @@ def check(recipe: str, data: Path, /, *, joined: With = "", json: Json = False, 
         show_table(account.tally_table().head(_FINDINGS_SHOWN))
         if len(account.rejected):
             print(f"The rejected rows and their reasons are in {rejected_path(checked.recipe, account)}")
-    print(*diagnosis.warnings(), *diagnosis.sentences(), sep="\n")
+    print(*checked.remarks, *diagnosis.warnings(), *diagnosis.sentences(), sep="\n")
     show_table(diagnosis.component_table().head(min(diagnosis.kept + 2, _COMPONENTS_SHOWN)))
 
 
@@ -173,8 +177,10 @@ def train(
 
 
 def _write_recipe(output: Path, text: str) -> None:
+    from softgauge.tables.outputs import is_recipe, refuse_overwrite
     from softgauge.tables.writer import write_text
 
+    refuse_overwrite(output, is_recipe)
     if output.is_file() and output.read_bytes() != text.encode():  # it may hold a day's edits
         output.replace(kept := output.with_name(f"{output.name}.{output.stat().st_mtime_ns}.bak"))
         print(f"The recipe that was there is kept as {kept}")

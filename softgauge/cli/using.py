@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def predict(
     name: ModelName, data: Path, /, *, output: Output, joined: With = "", reading: FileFlags = AS_FOUND
 ) -> None:
-    """Write a prediction, an interval and a note for each row.
+    """Write a prediction, an interval, a note and a status for each row.
 
     Args:
         name: The model, whose champion answers.
@@ -77,10 +77,11 @@ def order(
         level, model = _share(service_level), _champion(name)
         from softgauge.decisions.order import Terms, plan_order
         from softgauge.rejections import keep_rejected
-        from softgauge.tables.writer import refuse_overwrite, write_table
+        from softgauge.tables.outputs import is_order, refuse_overwrite
+        from softgauge.tables.writer import write_table
 
         files = reading.files(data, joined)
-        refuse_overwrite(output, [*files.paths, *([plan] if plan else [])])
+        refuse_overwrite(output, is_order, [*files.paths, *([plan] if plan else [])])
         planned = plan_order(model, files, Terms(lead_time, level, plan, fleet), keep_rejected)
         write_table(output, planned.table)
     print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_caveats(model)}", sep="\n")
@@ -97,10 +98,11 @@ def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", 
     with progress("Drawing"):
         model = _champion(name)
         from softgauge.decisions.trend import trend_page
-        from softgauge.tables.writer import refuse_overwrite, write_text
+        from softgauge.tables.outputs import is_page, refuse_overwrite
+        from softgauge.tables.writer import write_text
 
         files = reading.files(data, joined)
-        refuse_overwrite(output, files.paths)
+        refuse_overwrite(output, is_page, files.paths)
         page = trend_page(model, files)
         write_text(output, page.html())
     print(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from softgauge.schemas.columns import FileOptions
-from softgauge.tables.conversion import as_text
+from softgauge.tables.conversion import SIDES, as_text
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,19 @@ class Account:
     def rows_kept(self) -> int:
         return self.rows_read - len(self.rejected)
 
-    def rejecting(self, rows: pd.DataFrame, column: str, problem: str) -> "Account":
-        """With more rows rejected, for a fault that shows only beside another table."""
+    def noting(self, cells: pd.Series, problem: str, rejects: bool = False) -> "Account":
+        """With more findings, which show only in the table as a whole or beside another."""
+        found = finding(cells.index, str(cells.name), as_text(cells), problem, rejects)
+        return replace(self, findings=pd.concat([self.findings, found]).sort_values("row", kind="stable"))
+
+    def rejecting(self, rows: pd.DataFrame, column: str, problem: str, is_fault: bool = True) -> "Account":
         rows = rows[~rows.index.isin(self.rejected_rows)]
-        findings = pd.concat([self.findings, finding(rows.index, column, as_text(rows[column]), problem, True)])
-        cells = rows.rename(columns=self.headers).rename_axis("row in file").reset_index()
+        cells = rows[rows.columns.intersection(list(self.headers))].rename(columns=self.headers)
+        reasons = pd.DataFrame({"row in file": rows.index, "rejected because": f"{column}: {problem}"}, rows.index)
         return replace(
-            self,
-            findings=findings.sort_values("row", kind="stable"),
-            rejected=pd.concat([self.rejected, cells.assign(**{"rejected because": f"{column}: {problem}"})]),
-            faulty_rows=self.faulty_rows.union(rows.index),
+            self.noting(rows[column], problem, rejects=True),
+            rejected=pd.concat([self.rejected, pd.concat([reasons, cells], axis=1)], ignore_index=True),
+            faulty_rows=self.faulty_rows.union(rows.index) if is_fault else self.faulty_rows,
         )
 
     def excess_of_faults(self, most: float) -> str:
@@ -81,6 +84,7 @@ class Account:
     def tally_table(self) -> pd.DataFrame:
         tally = self.tally()
         tally["outcome"] = tally["rejects"].map({True: "row rejected", False: "left as a gap"})
+        tally.loc[tally["problem"].isin(SIDES), "outcome"] = "learned as a bound"
         titles = {"count": "rows", "row": "first in row"}
         return tally[["column", "problem", "value", "count", "row", "outcome"]].rename(columns=titles)
 

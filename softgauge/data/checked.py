@@ -1,7 +1,7 @@
 """Checked data: a table of inputs and a table of measurements."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,7 +18,8 @@ class CheckedData:
 
     The recipe lists exactly the columns that are there, and an impossible value is a gap. For each measurement,
     `input_rows` has the position of its inputs, or -1; it is None where both tables share their rows. Nothing is
-    learned from the measurements that are `rejected`, but they still count as history for later rows.
+    learned from the measurements that are `rejected`, but they still count as history for later rows. A result
+    that is only a bound stands as its limit, with -1 or 1 in `sides`. `remarks` say what screening found.
     """
 
     recipe: Recipe
@@ -27,6 +28,8 @@ class CheckedData:
     input_rows: np.ndarray | None
     rejected: Collection[int]
     accounts: list[Account]
+    sides: pd.DataFrame = field(default_factory=pd.DataFrame)
+    remarks: tuple[str, ...] = ()
 
     @classmethod
     def flat(cls, recipe: Recipe, frame: pd.DataFrame, accounts: list[Account], rejected: Collection[int] = ()) -> Self:
@@ -51,6 +54,25 @@ class CheckedData:
     @property
     def is_simulated(self) -> bool:
         return any(account.is_simulated for account in self.accounts)
+
+    def saying(self, remark: str) -> Self:
+        return replace(self, remarks=(*self.remarks, remark))
+
+    def without_measurements(self, name: str, is_meant: np.ndarray, problem: str) -> Self:
+        """With gaps for some of a target's values, which are listed. A row with no measurement left is rejected."""
+        is_meant = is_meant & self.measurements[name].notna().to_numpy()
+        measurements = self.measurements.assign(**{name: self.measurements[name].mask(is_meant)})
+        is_empty = measurements[list(self.recipe.targets)].isna().all(axis=1).to_numpy()
+        account = self.accounts[0].noting(self.measurements[name][is_meant & ~is_empty], problem)
+        account = account.rejecting(self.samples[is_meant & is_empty], name, problem, is_fault=False)
+        accounts = [account, *self.accounts[1:]]
+        return replace(self, measurements=measurements, rejected=account.rejected_rows, accounts=accounts)
+
+    def without_readings(self, name: str, is_meant: np.ndarray, problem: str) -> Self:
+        """With gaps for some of an input's values, which are listed."""
+        listed = self.inputs[name][is_meant & ~self.inputs.index.isin(self.accounts[-1].rejected_rows)]
+        accounts = [*self.accounts[:-1], self.accounts[-1].noting(listed, problem)]
+        return replace(self, inputs=self.inputs.assign(**{name: self.inputs[name].mask(is_meant)}), accounts=accounts)
 
 
 def beside(measurements: pd.DataFrame, inputs: pd.DataFrame, input_rows: np.ndarray | None) -> pd.DataFrame:

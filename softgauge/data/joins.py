@@ -23,13 +23,14 @@ def joined(recipe: Recipe, measured: CheckedData, logged: CheckedData) -> Checke
     whole, inputs, accounts = recipe.with_columns(columns), logged.kept, measured.accounts + logged.accounts
     if recipe.join.by == "time":
         rows = latest_earlier(measured.samples[time], inputs[time], recipe.join)
-        return CheckedData(whole, inputs, measured.samples, rows, measured.rejected, accounts)
+        return CheckedData(whole, inputs, measured.samples, rows, measured.rejected, accounts, measured.sides)
     sites = measured.kept
     names = sites[group] if (group := whole.named("group")) else [f"row {row}" for row in sites.index]
     site = nearest_site(inputs[whole.position].to_numpy(), sites[whole.position].to_numpy(), names, recipe.join)
     rows = np.flatnonzero(site >= 0)
     repeated = sites.drop(columns=whole.position).iloc[site[rows]].set_axis(inputs.index[rows])
-    return CheckedData(whole, inputs, repeated, rows, (), accounts)
+    sides = measured.sides.reindex(sites.index[site[rows]]).set_axis(repeated.index)
+    return CheckedData(whole, inputs, repeated, rows, (), accounts, sides)
 
 
 def latest_earlier(sampled: Any, logged: Any, join: Join) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Holding one table to its recipe."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from softgauge.data.account import Account
@@ -8,7 +10,7 @@ from softgauge.data.columns import match_columns
 from softgauge.data.faults import find_faults, without_impossible
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.conversion import Unread, convert
+from softgauge.tables.conversion import SIDES, Unread, convert
 from softgauge.tables.numbers import means_no_value
 from softgauge.tables.source import Source
 
@@ -34,7 +36,12 @@ def validate(source: Source, recipe: Recipe) -> CheckedData:
     )
     if len(faulty_rows):
         frame = pd.DataFrame(without_impossible(converted.values, recipe), cells.index).dropna(subset=recipe.placing)
-    return CheckedData.flat(recipe, frame, [account], account.rejected_rows)
+    return replace(CheckedData.flat(recipe, frame, [account], account.rejected_rows), sides=_sides(findings))
+
+
+def _sides(findings: pd.DataFrame) -> pd.DataFrame:
+    bounds = findings.assign(side=findings["problem"].map(SIDES)).dropna(subset="side")
+    return bounds.pivot(index="row", columns="column", values="side")
 
 
 def _rejected_rows(cells: pd.DataFrame, faults: pd.DataFrame) -> pd.DataFrame:
@@ -48,7 +55,7 @@ def _refuse_columns_of_words(unread: list[Unread], frame: pd.DataFrame, recipe: 
         column = recipe.declared[found.column]
         gaps = [word for word in found.cells.unique() if means_no_value(word) or word in column.missing]
         words = found.cells[~found.cells.isin(gaps)]
-        if not found.problem.startswith("a marker") and len(words) > max(2, frame[found.column].count()):
+        if found.problem.startswith("not a") and len(words) > max(2, frame[found.column].count()):
             raise InputError(
                 f"'{found.column}' in {origin} should hold {column.type}s, but most of it is like "
                 f"'{words.iloc[0]}' (row {frame.index[words.index[0]]}). Mend the column, or its type in the recipe."

@@ -13,8 +13,9 @@ from softgauge.report.canvas import canvas, plain, with_unit
 from softgauge.report.page import Page, Section
 from softgauge.report.verdict import SIMULATED
 from softgauge.schemas.errors import InputError
+from softgauge.tables.outputs import is_page, is_predictions, refuse_overwrite
 from softgauge.tables.source import Files
-from softgauge.tables.writer import refuse_overwrite, write_table, write_text
+from softgauge.tables.writer import write_table, write_text
 
 _MOST_CELLS_ACROSS = 250
 _MASK = "#b8bec6"
@@ -26,9 +27,9 @@ def write_maps(model: Model, grid: Files, folder: Path) -> list[Path]:
     if not position:
         raise InputError(f"'{model.recipe.name}' has no columns with the roles 'x' and 'y', so it cannot be mapped.")
     page, export = folder / "maps.html", folder / "predictions.csv"
-    for path in (page, export):
-        refuse_overwrite(path, grid.paths)
-    table = pd.concat([chunk[[*position, *model.outputs, "in_domain"]] for chunk in predictions(model, grid)])
+    refuse_overwrite(page, is_page, grid.paths)
+    refuse_overwrite(export, is_predictions, grid.paths)
+    table = pd.concat([chunk[[*position, *model.outputs, "in_domain", "status"]] for chunk in predictions(model, grid)])
     table = table.dropna(subset=position)
     _refuse_swapped(table[position].to_numpy(), model.memory.sites)
     write_table(export, table.round(dict.fromkeys(model.outputs, 4)))

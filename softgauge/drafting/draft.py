@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader
 
 from softgauge.data.clock import minutes
 from softgauge.drafting.roles import Entries, column_entries, for_demand
+from softgauge.drafting.traps import without_traps
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.loading import parse_toml
 from softgauge.schemas.recipe import Recipe
@@ -32,11 +33,21 @@ class Wishes:
     series: str | None = None
     ignore: Sequence[str] = ()
     lags: int | None = None
+    result_delay: float | None = None
     file: FileOptions = field(default_factory=FileOptions)
 
 
-def draft_recipe(tables: Tables, wishes: Wishes) -> tuple[str, Recipe]:
-    """A commented recipe that trains as it is. It sets no ranges, since a sample cannot tell the possible."""
+@dataclass(frozen=True)
+class Draft:
+    """A commented recipe that trains as it is. `remarks` say what was found in the table."""
+
+    text: str
+    recipe: Recipe
+    remarks: list[str]
+
+
+def draft_recipe(tables: Tables, wishes: Wishes) -> Draft:
+    """It sets no ranges, since a sample cannot tell the possible."""
     roles = dict.fromkeys(wishes.ignore, "ignore") | dict.fromkeys(wishes.targets, "target")
     roles |= {name: role for role in ("time", "group", "series") if (name := getattr(wishes, role))}
     hoped_for = dict.fromkeys(roles, Column())
@@ -51,11 +62,14 @@ def draft_recipe(tables: Tables, wishes: Wishes) -> tuple[str, Recipe]:
     if months:
         entries |= {wishes.time or "month": {"role": "time"}} | {name: {} for name in wishes.targets}
     targets = {name: entries.pop(name) for name in dict.fromkeys(headers.get(t, t) for t in wishes.targets)}
+    remarks: list[str] = []
     if wishes.series:
         targets = {name: entry | {"range": [0, math.inf]} for name, entry in targets.items()}
         entries = for_demand(entries, cells, None if months else cells[next(iter(targets))])
+    else:
+        entries, remarks = without_traps(entries, targets, cells, source, is_ordered=bool(wishes.time or wishes.lags))
     has_role = {entry.get("role") for entry in entries.values()}
-    is_timed = bool(wishes.lags or wishes.series) or ("time" in has_role and "group" not in has_role)
+    is_timed = bool(wishes.lags or wishes.series) or ((wishes.time or "time" in has_role) and "group" not in has_role)
     templates = Environment(loader=PackageLoader(__package__), trim_blocks=True, keep_trailing_newline=True)
     templates.filters["toml"] = _toml
     text = templates.get_template("recipe.toml.jinja").render(
@@ -64,11 +78,12 @@ def draft_recipe(tables: Tables, wishes: Wishes) -> tuple[str, Recipe]:
         targets=targets,
         columns=entries,
         lags=wishes.lags,
+        result_delay=wishes.result_delay,
         long_stop=_long_stop(entries, cells, source) if wishes.lags else None,
         demand=bool(wishes.series),
         split="time" if is_timed else "group" if "group" in has_role else "random",
     )
-    return text, parse_toml(text, Recipe, "The recipe")
+    return Draft(text, parse_toml(text, Recipe, "The recipe"), remarks)
 
 
 def _long_stop(entries: Entries, cells: pd.DataFrame, source: Source) -> float | None:

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from softgauge.estimators.formulas import Formula
+from softgauge.estimators.formulas import Formula, Linear
 
 _CELLS_ACROSS = 25
+_FORGETTING = (0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,16 @@ class ColumnRule(_Rule):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.formula_ = FirstColumn(y.mean())
+        return self
+
+
+class LatestLevel(_Rule):
+    """Where the rows, in their order, had got to: a mean that forgets as fast as best predicts each next row."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        levels = [pd.Series(y).ewm(alpha=alpha).mean().to_numpy() for alpha in _FORGETTING]
+        level = min(levels, key=lambda level: np.sum((y[1:] - level[:-1]) ** 2))[-1]
+        self.formula_ = Linear(np.zeros(X.shape[1]), level)
         return self
 
 

@@ -17,7 +17,7 @@ from softgauge.estimators.auto.blend import AutoRegressor
 from softgauge.estimators.boosting import Boosting
 from softgauge.estimators.elm import ELMRegressor
 from softgauge.estimators.lssvr import LSSVR, SparseRobustLSSVR
-from softgauge.estimators.rules import ColumnRule, SpatialRule
+from softgauge.estimators.rules import ColumnRule, LatestLevel, SpatialRule
 from softgauge.schemas.errors import InputError, did_you_mean
 from softgauge.schemas.method import Candidate, NaiveRule
 from softgauge.search.base import Search
@@ -35,6 +35,7 @@ class Kind:
 MODELS = {
     **dict.fromkeys(get_args(NaiveRule), Kind(ColumnRule)),  # most rules are a derived feature as it stands
     "mean": Kind(DummyRegressor),
+    "latest": Kind(LatestLevel),
     "spatial": Kind(SpatialRule),
     "auto": Kind(AutoRegressor, 200_000),
     "linear": Kind(partial(RidgeCV, alphas=np.logspace(-3, 5, 25)), 200_000),

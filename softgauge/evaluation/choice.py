@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.special import stdtrit
 from softgauge.evaluation.metrics import relative_rmse
 from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.rmse import rmse
+from softgauge.statistics.sequences import memory
 
 _CONFIDENCE = 0.95
 _LEAST_GAIN = 0.01
@@ -38,7 +40,8 @@ def choose(errors: Mapping[str, np.ndarray], groups: np.ndarray | None, recipe: 
         ranked = [blend, ranked[0]]
     else:
         ranked = ranked[:1]
-    winner = next((name for name in ranked if is_clearly_better(errors[name], errors[baseline], groups)), baseline)
+    has_skill = _has_skill_in_time if recipe.split.kind == "time" else partial(is_clearly_better, groups=groups)
+    winner = next((name for name in ranked if has_skill(errors[name], errors[baseline])), baseline)
     return Choice(winner, baseline, relative)
 
 
@@ -47,13 +50,42 @@ def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.n
 
     Groups are few and unlike, and on squares the worst of them would drown out the rest.
     """
-    if relative_rmse(errors, rival_errors) > 1 - max(_LEAST_GAIN, _LUCK / np.sqrt(len(errors))):
+    return _gains_enough(errors, rival_errors) and _is_significant(errors, rival_errors, groups)
+
+
+def is_clearly_worse(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:
+    """By a tenth and significantly, or by so much that no test is needed."""
+    ratio = relative_rmse(errors, rival_errors)
+    return ratio > 1.5 or (ratio > 1.1 and _is_significant(rival_errors, errors, groups))
+
+
+def _has_skill_in_time(errors: np.ndarray, rival_errors: np.ndarray) -> bool:
+    """Errors that linger are few in truth, so two things that drift can go together for a whole fold by luck.
+
+    So the gain must be large for the errors' effective number. Or else the model must follow the target from one
+    row to the next: it must still win once the part of each error that the one before foretells is taken out.
+    """
+    if not _gains_enough(errors, rival_errors):
         return False
+    lingering = np.array([max(0, memory(column)) for column in rival_errors.T])
+    effective_rows = len(errors) * np.mean((1 - lingering) / (1 + lingering)) + 1e-9
+    if relative_rmse(errors, rival_errors) <= 1 - 2 * _LUCK / np.sqrt(effective_rows):
+        return _is_significant(errors, rival_errors, None)
+    ours, theirs = (own[1:] - lingering * own[:-1] for own in (errors, rival_errors))
+    return _is_significant(ours, theirs, None)
+
+
+def _gains_enough(errors: np.ndarray, rival_errors: np.ndarray) -> bool:
+    return relative_rmse(errors, rival_errors) <= 1 - max(_LEAST_GAIN, _LUCK / np.sqrt(len(errors)))
+
+
+def _is_significant(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:
     blocks = np.arange(len(errors)) * _BLOCKS // len(errors) if groups is None else groups
-    members = pd.Series(blocks).groupby(blocks).indices.values()
     scale, power = rmse(rival_errors) + 1e-12, 2 if groups is None else 1
-    ours, theirs = (np.array([(rmse(e[rows]) / scale) ** power for rows in members]) for e in (errors, rival_errors))
-    gains = pd.DataFrame(theirs - ours).mean(axis=1).dropna()  # a block may lack a target
+    ours, theirs = (
+        pd.DataFrame((e / scale) ** 2).groupby(blocks).mean() ** (power / 2) for e in (errors, rival_errors)
+    )
+    gains = (theirs - ours).mean(axis=1).dropna()  # a block may lack a target
     if len(gains) < 2:
         return True
     return bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / len(gains) ** 0.5)

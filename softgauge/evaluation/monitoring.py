@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from softgauge.data.filled import is_filled
 from softgauge.evaluation.promotion import MIN_FRESH_ROWS
+from softgauge.model.habits import Fault
 from softgauge.model.model import Model
 from softgauge.schemas.errors import listed
 from softgauge.statistics.rmse import rmse
 
 _MOVED = 1.0  # standard deviations
+_FAULTY_SHARE = 0.1
+_FAULTY_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,11 @@ class Health:
             f"Moved by more than a standard deviation: {listed(moved)}." if len(moved) else "No input has moved far.",
             *([f"The table has no column {listed(self.absent)}, so no error is known."] if self.absent else []),
             *(["No measurements have arrived yet."] if self.errors.empty and not self.absent else []),
-            *([] if self.alarms else [f"No limit is passed. Each needs {MIN_FRESH_ROWS} rows before it counts."]),
+            *(
+                []
+                if self.alarms
+                else [f"No sensor has failed, and no limit is passed. A limit needs {MIN_FRESH_ROWS} rows."]
+            ),
         ]
 
 
@@ -44,11 +52,13 @@ def assess(model: Model, rows: pd.DataFrame) -> Health:
     is_new = model.is_new(rows)
     if history := model.features.history:  # the first rows are only there for those after them
         is_new &= ~answers["note"].str.contains(history.needs(recipe), regex=False).to_numpy()
+    alarms = _sensor_alarms(model.sensor_faults(rows)[is_new])
+    rows = rows.assign(**{n: rows[n].mask(is_filled(rows, n, recipe)) for n in recipe.targets if n in rows})
     rows, answers = rows[is_new], answers[is_new]
     names = [model.features.names[at] for at in domain.columns]
     means, usual = rows.select_dtypes("number").reindex(columns=names).mean(), domain.standardiser
     shifts = ((means - usual.mean) / usual.scale).dropna()
-    outside, alarms, errors = float(1 - answers["in_domain"].mean()), [], []
+    outside, errors = float(1 - answers["in_domain"].mean()), []
     if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
         alarms.append(f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}.")
     for (name, target), expected in zip(recipe.targets.items(), model.memory.rmse, strict=True):
@@ -68,3 +78,16 @@ def assess(model: Model, rows: pd.DataFrame) -> Health:
     return Health(
         rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), absent, alarms
     )
+
+
+def _sensor_alarms(faults: pd.DataFrame) -> list[str]:
+    """One for each tag that is faulty in the latest rows, or in a tenth of all."""
+    alarms = []
+    for name, codes in faults.items():
+        found = codes[codes > 0]
+        is_lasting = len(found) >= _FAULTY_SHARE * len(codes) or codes.tail(_FAULTY_ROWS).all()
+        if len(found) >= _FAULTY_ROWS and is_lasting:
+            alarms.append(
+                f"The sensor '{name}' is {Fault(found.mode()[0])} in {len(found):,} of {len(codes):,} new rows."
+            )
+    return alarms

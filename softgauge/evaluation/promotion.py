@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from softgauge.evaluation.choice import is_clearly_worse
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.metrics import relative_rmse
 from softgauge.model.model import Model
@@ -39,17 +40,25 @@ def judge(new: Model, champion: Model | None, evaluation: Evaluation, frame: pd.
         return Decision(False, f"The champion cannot be compared on this table. {error}")
     names = list(champion.recipe.targets)
     shared = [list(new.recipe.targets).index(name) for name in names]
-    y, theirs = held_out.y[:, shared], answer[[f"{name}_pred" for name in names]].to_numpy()
-    is_fresh = champion.is_new(frame.loc[held_out.labels.index]) & np.isfinite(y - theirs).any(axis=1)
+    predicted = np.full(held_out.y.shape, np.nan)
+    predicted[:, shared] = answer[[f"{name}_pred" for name in names]]
+    ours, theirs = held_out.errors(evaluation.predicted), held_out.errors(predicted)
+    is_scored = np.isfinite(theirs).any(axis=1)
+    is_fresh = champion.is_new(frame.loc[held_out.labels.index]) & is_scored
     count, least, what = int(is_fresh.sum()), MIN_FRESH_ROWS, "rows"
     if new.recipe.split.kind == "group":
         count, least, what = len(set(np.asarray(held_out.groups)[is_fresh])), MIN_FRESH_GROUPS, "groups"
-    if count < least:
-        reason = f"Only {count} held-out {what} are new to the champion, and a comparison needs {least}."
-        return Decision(False, reason, int(is_fresh.sum()))
-    ratio = relative_rmse((y - evaluation.predicted[:, shared])[is_fresh], (y - theirs)[is_fresh])
-    reason = f"Its RMSE is {ratio:.3f} of the champion's on {count} held-out {what} that neither saw."
-    return Decision(ratio <= 1 + 1e-9, reason, int(is_fresh.sum()), ratio)
+    if count >= least:
+        ratio = relative_rmse(ours[is_fresh], theirs[is_fresh])
+        reason = f"Its RMSE is {ratio:.3f} of the champion's on {count} held-out {what} that neither saw."
+        return Decision(ratio <= 1 + 1e-9, reason, int(is_fresh.sum()), ratio)
+    # Having seen the rows can only help the champion. If it loses on them all the same, the table has been mended.
+    if is_scored.any() and is_clearly_worse(theirs, ours, held_out.clusters):
+        ratio = relative_rmse(ours, theirs)
+        reason = f"Its RMSE is {ratio:.3g} of the champion's, even on held-out rows that the champion learned from."
+        return Decision(True, reason, int(is_scored.sum()), ratio)
+    reason = f"Only {count} held-out {what} are new to the champion, and a comparison needs {least}."
+    return Decision(False, reason, int(is_fresh.sum()))
 
 
 def what_breaks(new: Model, old: Model) -> str:

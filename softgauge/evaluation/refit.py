@@ -3,15 +3,21 @@
 import numpy as np
 
 from softgauge.data.checked import CheckedData
+from softgauge.data.clock import minutes
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.splits import cross_validated
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.model.domain import Domain
+from softgauge.model.habits import Habits
 from softgauge.model.intervals import error_spreads
 from softgauge.model.model import Memory, Model
 from softgauge.model.seen import SeenRows
+from softgauge.statistics.folds import thinned
 from softgauge.statistics.rmse import rmse
+
+_REFERENCE_ROWS = 128
+_PLAUSIBLE_RANGES = 10
 
 
 def refit(evaluation: Evaluation, checked: CheckedData) -> Model:
@@ -25,7 +31,9 @@ def refit(evaluation: Evaluation, checked: CheckedData) -> Model:
     features = data.features
     is_number = np.array([name not in features.categories for name in features.names])
     domain = Domain.of(data.inputs.X, np.flatnonzero(features.usable.any(axis=0) & is_number))
-    held_out_rmse = rmse(evaluation.held_out.y - evaluation.predicted)
+    held_out_rmse = rmse(evaluation.held_out.errors(evaluation.predicted))
+    least, most = np.nanmin(data.y, axis=0), np.nanmax(data.y, axis=0)
+    reach = _PLAUSIBLE_RANGES * (most - least)
     memory = Memory(
         winner=winner,
         headers={name: header for account in checked.accounts for name, header in account.headers.items()},
@@ -34,8 +42,19 @@ def refit(evaluation: Evaluation, checked: CheckedData) -> Model:
         rmse=np.where(np.isnan(held_out_rmse), rmse(data.y[everything.validated] - tuned.validated), held_out_rmse),
         sites=_sites(data),
         is_simulated=checked.is_simulated,
+        habits=_habits(checked, data),
+        reference=data.inputs.X[thinned(np.arange(len(data)), _REFERENCE_ROWS)],
+        target_ends=np.array([least - reach, most + reach]),
     )
-    return Model(data.recipe, features, tuned.predictor, error_spreads(errors), domain, memory)
+    recipe = data.recipe.changed(coverage=evaluation.coverage)
+    return Model(recipe, features, tuned.predictor, error_spreads(errors, recipe.coverage), domain, memory)
+
+
+def _habits(checked: CheckedData, data: Dataset) -> Habits:
+    recipe, rows, features = data.recipe, checked.inputs, data.features
+    used = [name for name in recipe.number_inputs if features.usable[:, features.names.index(name)].any()]
+    times = minutes(rows[time]) if (time := recipe.named("time")) else None
+    return Habits.of(rows[used], times, rows.get(recipe.timeline), is_ordered=times is not None)
 
 
 def _sites(data: Dataset) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Which rows train, which validate and which are held out. No split looks at a measured value."""
+"""Which rows train, which validate and which are held out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -94,14 +94,14 @@ def _drawn_order(units: np.ndarray, data: Dataset) -> np.ndarray:
 
 
 def _units(data: Dataset) -> np.ndarray:
-    """A number for each set of rows that must stay together: a group, a moment, or a row and its copies."""
+    """A number for each set of rows that must stay together: a group, a moment, or one sample's repeats."""
     recipe = data.recipe
     if recipe.split.kind == "group":
         return pd.factorize(data.groups)[0]
     if recipe.split.kind == "time":
-        return pd.factorize(data.labels[time])[0] if (time := recipe.named("time")) else np.arange(len(data))
-    rows = pd.DataFrame(np.hstack([data.inputs.X, data.y], dtype=np.float32))
-    return pd.factorize(pd.util.hash_pandas_object(rows, index=False))[0]
+        moments = pd.factorize(data.labels[time])[0] if (time := recipe.named("time")) else np.arange(len(data))
+        return np.append(0, np.cumsum((np.diff(moments) != 0) & (np.diff(data.samples) != 0)))
+    return pd.factorize(data.samples)[0]
 
 
 def _refuse_too_little(data: Dataset, units: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from softgauge.estimators.censoring import beyond_limits
 from softgauge.estimators.extraction import fit_formula
 from softgauge.estimators.reduction import Preparation, Reduction, scores, selection
 from softgauge.evaluation.catalogue import make_estimator, row_cap
@@ -55,14 +56,16 @@ class Trainer:
     def prepare(self, fold: Fold) -> tuple[Adapter, FoldData]:
         """A fold as the estimator sees it."""
         adapter, train = self.prepare_training(fold)
-        return adapter, FoldData(*train, *self._adapted(adapter, self.data.measured(fold.test, self.targets)))
+        X, y = self._adapted(adapter, rows := self.data.measured(fold.test, self.targets))
+        return adapter, FoldData(*train, X, self._beyond_limits(X, y, rows))
 
     def prepare_training(self, fold: Fold) -> tuple[Adapter, tuple[np.ndarray, np.ndarray]]:
         rows = self.training_rows(fold)
         if self.candidate.pick_groups:
             rows = rows[np.isin(np.asarray(self.data.groups)[rows], self.pick_groups(fold).groups)]
         adapter = self._adapter(rows, fold)
-        return adapter, self._adapted(adapter, rows)
+        X, y = self._adapted(adapter, rows)
+        return adapter, (X, self._beyond_limits(X, y, rows))
 
     def fit(self, fold: Fold, params: Params) -> Head:
         adapter, (X, y) = self.prepare_training(fold)
@@ -71,6 +74,13 @@ class Trainer:
 
     def _adapted(self, adapter: Adapter, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return adapter.inputs(self.data.inputs.X[rows]), adapter.targets(self.data.learned[rows][:, self.targets])
+
+    def _beyond_limits(self, X: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        sides = self.data.sides[rows][:, self.targets]
+        if not sides.any():
+            return y
+        columns = zip(y.reshape(sides.shape).T, sides.T, strict=True)
+        return np.column_stack([beyond_limits(X, own, side) for own, side in columns]).reshape(y.shape)
 
     def _adapter(self, rows: np.ndarray, fold: Fold) -> Adapter:
         candidate, features, recipe = self.candidate, self.data.features, self.data.recipe
@@ -95,7 +105,7 @@ class Trainer:
         rule, features = self.candidate.model, self.data.features
         if rule == "spatial":
             return [features.names.index(name) for name in self.data.recipe.position]
-        if rule == "mean" or not features.history:
+        if rule in ("mean", "latest") or not features.history:
             return []
         return [features.derived_column(features.history.rule_feature(rule, self.title))]
 
@@ -110,7 +120,7 @@ def trainers(data: Dataset, name: str, repeat: int = 0) -> list[Trainer]:
 def fit_candidate(data: Dataset, fold: Fold, name: str, params: list[Params], repeat: int = 0) -> Predictor:
     """`params` has an entry for each of its trainers."""
     heads = [trainer.fit(fold, own) for trainer, own in zip(trainers(data, name, repeat), params, strict=True)]
-    return Predictor(heads, TargetLimits.of(data.recipe))
+    return Predictor(heads, TargetLimits.of(data.recipe, data.y[fold.train]))
 
 
 def _reduction(candidate: Candidate) -> Reduction | None:

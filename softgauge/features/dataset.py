@@ -11,6 +11,7 @@ from softgauge.data.checked import CheckedData
 from softgauge.features.history import History
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
+from softgauge.statistics.repeats import sample_numbers
 
 UNSEEN = -1
 
@@ -88,13 +89,18 @@ class Features:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`y` is NaN where a target was not measured. `labels` says which row is which, under the file's row numbers."""
+    """`y` is NaN where a target was not measured, and a limit where `sides` is -1 or 1.
+
+    `labels` says which row is which, under the file's row numbers. Repeats of one sample share a number in `samples`.
+    """
 
     recipe: Recipe
     features: Features
     inputs: Inputs
     y: np.ndarray
     labels: pd.DataFrame
+    sides: np.ndarray
+    samples: np.ndarray
 
     @classmethod
     def of(cls, data: CheckedData, history: History | None) -> Self:
@@ -107,15 +113,20 @@ class Dataset:
             if not (is_usable := is_usable & has_history).any():
                 raise InputError(f"The history is too short: {history.needs(recipe)}.")
         inputs = features.encode(values, derived, recipe, len(frame))
-        whole = cls(recipe, features, inputs, y.to_numpy(), frame[recipe.labels])
+        sides = data.sides.reindex(index=y.index, columns=y.columns).fillna(0).to_numpy(np.int8)
+        whole = cls(recipe, features, inputs, y.to_numpy(), frame[recipe.labels], sides, np.arange(len(y)))
         is_usable = is_usable & np.isfinite(whole.y).any(axis=1)
-        return whole if is_usable.all() else whole[np.flatnonzero(is_usable)]
+        usable = whole if is_usable.all() else whole[np.flatnonzero(is_usable)]
+        if history or recipe.split.kind == "group":
+            return usable
+        return replace(usable, samples=sample_numbers(usable.inputs.X, usable.y))
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return replace(self, inputs=self.inputs[rows], y=self.y[rows], labels=self.labels.iloc[rows])
+        arrays = {name: getattr(self, name)[rows] for name in ("inputs", "y", "sides", "samples")}
+        return replace(self, labels=self.labels.iloc[rows], **arrays)
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -126,6 +137,21 @@ class Dataset:
     def learned(self) -> np.ndarray:
         """The targets as models learn them."""
         return self.inputs.learned(self.y)
+
+    @property
+    def clusters(self) -> np.ndarray | None:
+        """What makes rows err alike, if anything does: their group, or their being one sample."""
+        if self.recipe.split.kind == "time":
+            return None
+        has_repeats = len(np.unique(self.samples)) < 0.8 * len(self)
+        return self.samples if self.groups is None and has_repeats else self.groups
+
+    def nearest(self, predicted: np.ndarray) -> np.ndarray:
+        """The measurements, with the value nearest to its prediction for each one that is only a bound."""
+        return np.where(self.sides * (predicted - self.y) > 0, predicted, self.y)
+
+    def errors(self, predicted: np.ndarray) -> np.ndarray:
+        return self.nearest(predicted) - predicted
 
     def measured(self, rows: np.ndarray, targets: Sequence[int]) -> np.ndarray:
         """Those of the rows that have all of these targets."""

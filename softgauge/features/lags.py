@@ -71,9 +71,7 @@ class LagFeatures:
 
 
 def _lagged_inputs(recipe: Recipe) -> list[str]:
-    return [
-        name for name in recipe.inputs if recipe.columns[name].type == "number" and recipe.lags and recipe.lags.inputs
-    ]
+    return recipe.number_inputs if recipe.lags and recipe.lags.inputs else []
 
 
 def _at(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -100,17 +98,21 @@ def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags, depth: int) -> t
 
     Soon after a stop, the oldest measurement since the stop stands in for those before it.
     """
-    count = np.minimum(np.searchsorted(measured, now), np.searchsorted(measured, now - lags.result_delay + 1e-6))
+    sampled = np.searchsorted(measured, now)
+    if lags.result_delay is None:
+        count = np.searchsorted(measured, measured[sampled - 1]) * (sampled > 0)
+    else:
+        count = np.minimum(sampled, np.searchsorted(measured, now - lags.result_delay + 1e-6))
     long_stop = lags.long_stop or np.inf
     follows_stop = np.diff(measured, prepend=measured[0]) > long_stop
     run_start = np.maximum.accumulate(np.where(follows_stop, np.arange(len(measured)), 0))
     latest = count - 1
     places = np.maximum(latest[:, None] - np.arange(depth), run_start[latest, None])
     # A sample that is still in the laboratory shows that the plant was running.
-    last_sampled = np.searchsorted(measured, now) - 1
+    last_sampled = sampled - 1
     has_stopped = (now - measured[last_sampled] > long_stop) | (run_start[last_sampled] > latest)
     places[(latest < 0) | has_stopped] = -1
-    return places, count
+    return places, count if lags.result_delay is not None else sampled * (count > 0)
 
 
 def _change_name(name: str, lag: int) -> str:

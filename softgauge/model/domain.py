@@ -11,6 +11,7 @@ from softgauge.statistics.standard import Standardiser
 _VARIANCE = 0.95
 _FALSE_ALARMS = 0.005
 _SAMPLE_ROWS = 20_000
+_MOST_ODD = 0.03
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Domain:
         """The limits come from rows that the PCA did not see, since it fits its own rows too well."""
         X = X[:: 1 + len(X) // _SAMPLE_ROWS]
         columns = columns[np.isfinite(X[:, columns]).any(axis=0)]
+        X = X[_is_ordinary(X[:, columns])]
         block = np.arange(len(X)) % 5
         unseen = [cls._fit(X[block != k], columns)._distances(X[block == k])[0] for k in range(5)]
         limits = np.quantile(np.vstack(unseen), 1 - _FALSE_ALARMS, axis=0, method="higher")
@@ -63,3 +65,11 @@ class Domain:
         residual = standard - scores @ self.vectors.T
         distances = [(scores**2 / self.eigenvalues).sum(axis=1), (residual**2).sum(axis=1)]
         return np.column_stack(distances), standard, residual
+
+
+def _is_ordinary(X: np.ndarray) -> np.ndarray:
+    """False for a few rows with a value far outside its column's bulk, which would widen the domain for all."""
+    low, high = np.nanquantile(X, [_MOST_ODD, 1 - _MOST_ODD], axis=0).reshape(2, -1)
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    is_odd = ((X < low - reach) | (X > high + reach)).any(axis=1)
+    return ~is_odd | (is_odd.mean() > _MOST_ODD)

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from softgauge.data.faults import without_impossible
+from softgauge.data.filled import is_filled
 from softgauge.features.dataset import Features, Inputs
 from softgauge.features.lags import SINCE_LAST
 from softgauge.schemas.columns import Column, FileOptions, is_outside
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.conversion import Converted, convert
+from softgauge.tables.conversion import Unread, convert
 from softgauge.tables.frames import with_index_as_columns
 from softgauge.tables.matching import match_headers, refuse_missing, refuse_repeats
 
@@ -27,6 +28,7 @@ _IF_NOT_KNOWN = " A value that is not known yet may be left blank, under its hea
 class Notes:
     def __init__(self, rows: int) -> None:
         self.texts = np.full(rows, "", dtype=object)
+        self.doubts = np.zeros(rows, dtype=bool)  # reasons for the status "uncertain" that show in no other way
 
     def add(self, rows: Iterable[Any], texts: Iterable[str]) -> None:
         for row, text in zip(rows, texts, strict=True):
@@ -57,8 +59,8 @@ def cells_of(rows: Rows) -> dict[str, Any]:
 class Intake:
     """pandera's checks cost too much for a single row, so here the same limits are array comparisons."""
 
-    def __init__(self, recipe: Recipe, features: Features) -> None:
-        self._recipe, self._features = recipe, features
+    def __init__(self, recipe: Recipe, features: Features, target_ends: np.ndarray | None) -> None:
+        self._recipe, self._features, self._target_ends = recipe, features, target_ends
         used = {features.names[at] for at in np.flatnonzero(features.usable.any(axis=0))}
         inputs = {name: recipe.columns[name] for name in recipe.inputs if name in used}
         as_given = {name: recipe.columns[name].model_copy(update={"type": "text"}) for name in recipe.labels}
@@ -87,13 +89,13 @@ class Intake:
         """The cells that the model reads, under the recipe's names."""
         return {name: cells[header] for name, header in self._cached_match(tuple(cells)).items()}
 
-    def history(self, converted: Converted, layout: FileOptions, notes: Notes) -> tuple[dict, np.ndarray]:
+    def history(self, given: Mapping[str, Any], layout: FileOptions, notes: Notes) -> tuple[dict, np.ndarray]:
         """The features from earlier rows, and which rows have enough of them. Impossible values are no history."""
         recipe, history, count = self._recipe, self._features.history, len(notes.texts)
         if not history:
             return {}, np.ones(count, dtype=bool)
-        labels = {name: converted.values[name] for name in recipe.labels if name in converted.values}
-        values = labels | without_impossible({n: v for n, v in converted.values.items() if n not in labels}, recipe)
+        labels = {name: given[name] for name in recipe.labels if name in given}
+        values = labels | without_impossible({n: v for n, v in given.items() if n not in labels}, recipe)
         is_placed = np.ones(count, dtype=bool)
         if time := recipe.named("time"):
             values |= convert({time: values[time]}, recipe.columns, layout).values
@@ -103,7 +105,9 @@ class Intake:
         has_history = np.zeros(count, dtype=bool)
         if is_placed.any():
             placed = {name: cells[is_placed] for name, cells in values.items()}
-            derived, has_history[is_placed] = history.derive(placed, recipe, int(is_placed.sum()))
+            derived, has_history[is_placed] = history.derive(
+                placed | self._true_results(placed), recipe, int(is_placed.sum())
+            )
         if not has_history.any():
             raise InputError(f"The history is too short: {history.needs(recipe)}, each with its time.")
         notes.add_to(is_placed & ~has_history, f"not scored: {history.needs(recipe)}")
@@ -111,13 +115,22 @@ class Intake:
             name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan) for name, cells in derived.items()
         }
         if SINCE_LAST in spread_out:
-            notes.add_to(has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
+            notes.add_to(is_stale := has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
+            notes.doubts |= is_stale
         return spread_out, has_history
 
-    def screen(self, converted: Converted, inputs: Inputs, notes: Notes) -> np.ndarray:
+    def _true_results(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """As in training, neither a filled-in value nor a wild one counts."""
+        results = {}
+        for at, name in enumerate(self._recipe.targets):
+            is_wild = self._target_ends is not None and is_outside(values[name], *self._target_ends[:, at])
+            results[name] = np.where(is_filled(values, name, self._recipe) | is_wild, np.nan, values[name])
+        return results
+
+    def screen(self, unreads: list[Unread], inputs: Inputs, is_running: np.ndarray, notes: Notes) -> np.ndarray:
         """For each row and target, whether it can be predicted. All that is amiss goes into the notes."""
         X, names = inputs.X, self._features.names
-        for unread in converted.unread:
+        for unread in unreads:
             notes.add(unread.cells.index, (f"{unread.column} '{c}' is {unread.problem}" for c in unread.cells))
         is_impossible = is_outside(X, self._low, self._high)
         faults = [
@@ -130,12 +143,12 @@ class Intake:
             for row in np.flatnonzero(comparison.is_broken(smaller, larger)):
                 is_impossible[row, pair] = True
                 faults.append((row, f"breaks {comparison.text}"))
-        is_scorable = ~(is_impossible @ self._is_given.T)
+        is_scorable = ~(is_impossible @ self._is_given.T) & is_running[:, None]
         if (gaps := np.isnan(X) & self._is_given.any(axis=0)).any():
             has_enough = gaps.astype(float) @ self._is_given.T <= _MOST_GAPS * self._is_given.sum(axis=1)
             has_enough &= ~np.isnan(inputs.offset)
             is_scorable &= has_enough
-            for row in np.flatnonzero(gaps.any(axis=1)):
+            for row in np.flatnonzero(gaps.any(axis=1) & is_running):
                 missing = listed((names[at] for at in np.flatnonzero(gaps[row])), 3)
                 if has_enough[row].all():
                     notes.add([row], [f"estimates stand in for {missing}"])

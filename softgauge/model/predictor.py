@@ -54,9 +54,11 @@ class TargetLimits:
     ordered: list[tuple[int, int]]
 
     @classmethod
-    def of(cls, recipe: Recipe) -> Self:
+    def of(cls, recipe: Recipe, measured: np.ndarray) -> Self:
+        """Without a stated lower limit, a target that has never been negative is taken to be an amount."""
         names = list(recipe.targets)
         low, high = np.array([target.range for target in recipe.targets.values()], dtype=float).T
+        low = np.where(np.isinf(low) & ~(measured < 0).any(axis=0), 0, low)
         pairs = [(c.smaller, c.larger) for c in recipe.comparisons if {c.smaller, c.larger} <= set(names)]
         return cls(low, high, [(names.index(smaller), names.index(larger)) for smaller, larger in pairs])
 
@@ -74,7 +76,10 @@ class Predictor:
     limits: TargetLimits
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        return self.finish(np.hstack([head.predict(inputs.X) for head in self.heads]), inputs)
+        return self.finish(self.learned(inputs.X), inputs)
+
+    def learned(self, X: np.ndarray) -> np.ndarray:
+        return np.hstack([head.predict(X) for head in self.heads])
 
     def finish(self, learned: np.ndarray, inputs: Inputs) -> np.ndarray:
         """From the units that models learn to the user's."""
@@ -83,7 +88,7 @@ class Predictor:
     def interval(
         self, predicted: np.ndarray, inputs: Inputs, spreads: list[ErrorSpread]
     ) -> tuple[np.ndarray, np.ndarray]:
-        reach = (
-            inputs.scale * np.array([s.reach(p) for s, p in zip(spreads, inputs.learned(predicted).T, strict=True)]).T
+        ends = np.array(
+            [spread.interval(own) for spread, own in zip(spreads, inputs.learned(predicted).T, strict=True)]
         )
-        return self.limits.apply(predicted - reach), self.limits.apply(predicted + reach)
+        return self.finish(ends[:, 0].T, inputs), self.finish(ends[:, 1].T, inputs)

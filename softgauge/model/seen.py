@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from softgauge.schemas.recipe import Recipe
+from softgauge.statistics.sequences import last_digit
 
 _MOST_COMPARED = 8
-_MOST_DECIMALS = 12
 _LEAST_TOLERANCE = 1e-4  # standard deviations
 _GAP = 1e15  # in tolerances, so that a gap is near a gap and nothing else
 
@@ -48,7 +48,7 @@ class SeenRows:
             return is_seen & (not self.compared)
         given, learned = given[:, is_there], self.values[:, is_there]
         spread = np.nan_to_num(pd.DataFrame(learned).std().to_numpy())
-        tolerance = np.maximum(0.501 * np.maximum(_last_digit(given), _last_digit(learned)), _LEAST_TOLERANCE * spread)
+        tolerance = np.maximum(0.501 * np.maximum(last_digit(given), last_digit(learned)), _LEAST_TOLERANCE * spread)
         given, learned = (np.nan_to_num(values / tolerance, nan=_GAP) for values in (given, learned))
         return is_seen & np.isfinite(KDTree(learned).query(given, p=np.inf, distance_upper_bound=1)[0])
 
@@ -60,10 +60,3 @@ def _hashes(rows: pd.DataFrame, columns: list[str]) -> np.ndarray:
     values = rows.reindex(columns=columns)
     rounded = values.astype(dict.fromkeys(values.select_dtypes("float"), "float32"))
     return pd.util.hash_pandas_object(rounded, index=False).to_numpy()
-
-
-def _last_digit(values: np.ndarray) -> np.ndarray:
-    """For each column, the worth of the last decimal that it is written to."""
-    values = np.nan_to_num(values)
-    fits = [np.isclose(values, values.round(n), rtol=1e-12, atol=0).all(axis=0) for n in range(_MOST_DECIMALS)]
-    return 10.0 ** -np.argmax([*fits, np.ones(values.shape[1], dtype=bool)], axis=0)

@@ -11,11 +11,13 @@ from softgauge.evaluation.splits import HELD_OUT, Fold, Procedure
 from softgauge.evaluation.tuning import tune
 from softgauge.features.dataset import Dataset
 from softgauge.papers.studies import Study, studies_of
-from softgauge.pipeline.loading import history_of
+from softgauge.pipeline.loading import history_of, load
 from softgauge.pipeline.result import Result
 from softgauge.pipeline.steps import Steps
 from softgauge.schemas.errors import InputError
+from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.diagnosis import diagnose
+from softgauge.tables.source import Tables
 
 
 def learn(data: CheckedData, procedure: Procedure = HELD_OUT, steps: Steps | None = None) -> Result:
@@ -30,6 +32,13 @@ def learn(data: CheckedData, procedure: Procedure = HELD_OUT, steps: Steps | Non
         studies = _study_all(evaluation, steps)
         model = None if procedure.warning else steps.run("refit the winner", partial(refit, evaluation, data))
     return Result(data, procedure, diagnosis, evaluation, studies, model)
+
+
+def rehearse(recipe: Recipe, tables: Tables) -> CheckedData:
+    """Go as far as the split, which takes moments, so that a recipe that cannot train is refused as it is drafted."""
+    data = load(recipe, tables)
+    HELD_OUT.folds(Dataset.of(data, history_of(data.recipe)))
+    return data
 
 
 def _tune_all(dataset: Dataset, folds: list[Fold], steps: Steps) -> Evaluation:

@@ -5,7 +5,8 @@ import pandas as pd
 
 from softgauge.data.checked import CheckedData, beside, in_time_order
 from softgauge.data.joins import latest_earlier, open_halves
-from softgauge.data.loading import Review, load_samples, refuse_mostly_bad
+from softgauge.data.loading import Review, load_samples, refuse_mostly_bad, reviewed
+from softgauge.data.screening import screened
 from softgauge.features.history import History
 from softgauge.features.lags import LagFeatures
 from softgauge.model.model import Model
@@ -19,7 +20,9 @@ from softgauge.tables.source import Source, Tables
 
 
 def load(recipe: Recipe, tables: Tables, review: Review = refuse_mostly_bad) -> CheckedData:
-    return (load_ledger if recipe.demand else load_samples)(recipe, tables, review)
+    if recipe.demand:
+        return load_ledger(recipe, tables, review)
+    return reviewed(screened(load_samples(recipe, tables, review), recipe), review)
 
 
 def history_of(recipe: Recipe) -> History | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 from softgauge.model.model import Model
 from softgauge.pipeline.loading import open_to_predict, unchecked_rows
 from softgauge.tables.arrival import unchanged
+from softgauge.tables.outputs import is_predictions, refuse_overwrite
 from softgauge.tables.source import Files
-from softgauge.tables.writer import refuse_overwrite, write_table
+from softgauge.tables.writer import write_table
 
 
 @dataclass
@@ -23,10 +24,15 @@ class Tally:
     unscored: int = 0
     partly_scored: int = 0
     outside: int = 0
+    uncertain: int = 0
+    bad: int = 0
 
     def __str__(self) -> str:
         partly = f" {self.partly_scored:,} with a target left blank," if self.partly_scored else ""
-        return f"{self.rows:,} rows: {self.unscored:,} not scored,{partly} {self.outside:,} outside the domain."
+        return (
+            f"{self.rows:,} rows: {self.unscored:,} not scored,{partly} {self.outside:,} outside the domain. "
+            f"Status: {self.rows - self.uncertain - self.bad:,} good, {self.uncertain:,} uncertain, {self.bad:,} bad."
+        )
 
 
 def predict_file(model: Model, files: Files, output: Path) -> Tally:
@@ -41,9 +47,11 @@ def predict_file(model: Model, files: Files, output: Path) -> Tally:
                 tally.unscored += int((~is_scored).sum())
                 tally.partly_scored += int((is_scored & ~is_given.all(axis=1)).sum())
                 tally.outside += int((is_scored & ~chunk["in_domain"]).sum())
+                tally.uncertain += int((chunk["status"] == "uncertain").sum())
+                tally.bad += int((chunk["status"] == "bad").sum())
                 yield chunk
 
-    refuse_overwrite(output, files.paths)
+    refuse_overwrite(output, is_predictions, files.paths)
     write_table(output, counted())
     return tally
 
@@ -56,10 +64,15 @@ def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
     source = open_to_predict(model.recipe, files)
     headers = model.intake.match(source.headers, source.name, source.units)
 
-    def answer(chunk: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(model.answer({name: chunk[header] for name, header in headers.items()}, source.layout))
+    def answer(earlier: pd.DataFrame, chunk: pd.DataFrame) -> pd.DataFrame:
+        rows = pd.concat([earlier, chunk]) if len(earlier) else chunk
+        answered = model.answer({name: rows[header] for name, header in headers.items()}, source.layout)
+        return pd.DataFrame(answered)[len(earlier) :]
 
     chunks = iter([source.cells()]) if model.features.history else source.chunks
+    # A sensor that froze at the end of one chunk is still frozen in the next.
+    look_back = model.memory.habits.look_back if model.memory.habits else 0
+    pairs = ((before.tail(look_back), chunk) for before, chunk in pairwise(chain([pd.DataFrame()], chunks)))
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:
-        while some := list(islice(chunks, cpu_count())):
-            yield from pool.map(answer, some)
+        while some := list(islice(pairs, cpu_count())):
+            yield from pool.map(lambda pair: answer(*pair), some)

@@ -19,6 +19,7 @@ from softgauge.report.verdict import candidate_table, headline
 from softgauge.report.wording import figure_text
 from softgauge.schemas.errors import InputError
 from softgauge.statistics.diagnosis import Diagnosis
+from softgauge.tables.outputs import is_page, refuse_overwrite
 from softgauge.tables.writer import write_text
 
 
@@ -73,6 +74,7 @@ class Result:
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write the whole report as one HTML file."""
+        refuse_overwrite(Path(path), is_page)
         write_text(Path(path), self.page().html())
         return Path(path)
 
@@ -82,7 +84,7 @@ class Result:
 
     def overview(self, status: Sequence[str] = ()) -> Page:
         """The verdict and the candidates without charts, for a terminal or a notebook."""
-        opening, recipe = verdict_section(self.evaluation, status), self.data.recipe
+        opening, recipe = verdict_section(self.data, self.evaluation, status), self.data.recipe
         sentences = [*(account.summary for account in self.data.accounts), *opening.sentences]
         section = Section(opening.title, sentences, [candidate_table(self.evaluation), *opening.tables])
         return Page(

@@ -16,6 +16,7 @@ def checkup(data: CheckedData, diagnosis: Diagnosis) -> dict[str, Any]:
     test = diagnosis.bartlett
     return main | {
         "joined": joined,
+        "remarks": data.remarks,
         "kmo": diagnosis.kmo.overall,
         "kmo_per_column": diagnosis.kmo.per_column.to_dict(),
         "bartlett": {"chi2": test.chi2, "df": test.df, "p": test.p},

@@ -40,7 +40,10 @@ class TargetCharts:
     def __init__(self, evaluation: Evaluation, name: str) -> None:
         self.evaluation, self.name, self.target = evaluation, name, evaluation.data.recipe.targets[name]
         self.at = at = list(evaluation.data.recipe.targets).index(name)
-        self.measured, self.predicted = evaluation.held_out.y[:, at], evaluation.predicted[:, at]
+        self.measured, self.predicted = (
+            evaluation.held_out.nearest(evaluation.predicted)[:, at],
+            evaluation.predicted[:, at],
+        )
 
     def histogram(self) -> go.Figure:
         errors = {
@@ -74,7 +77,11 @@ class TargetCharts:
 
     def in_order(self) -> go.Figure:
         """The latest held-out rows, as deviations where the target has a reference."""
-        held_out, target, recipe = self.evaluation.held_out, self.target, self.evaluation.data.recipe
+        held_out, target, recipe = (
+            self.evaluation.held_out,
+            self.target,
+            self.evaluation.data.recipe.changed(coverage=self.evaluation.coverage),
+        )
         rows = np.arange(len(held_out))
         if series := recipe.named("series"):
             totals = pd.Series(self.measured != 0).groupby(held_out.labels[series].array, sort=False).sum()

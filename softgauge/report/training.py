@@ -30,7 +30,7 @@ def training_page(
 ) -> Page:
     recipe, importance = data.recipe, permutation_importance(evaluation)
     sections = [
-        verdict_section(evaluation, status),
+        verdict_section(data, evaluation, status),
         _data(data),
         _components(diagnosis),
         _candidates(evaluation, importance),
@@ -45,8 +45,8 @@ def training_warnings(data: CheckedData, procedure: Procedure, diagnosis: Diagno
     return list(filter(None, [verdict.SIMULATED * data.is_simulated, procedure.warning, *diagnosis.warnings()]))
 
 
-def verdict_section(evaluation: Evaluation, status: Sequence[str]) -> Section:
-    sentences = [verdict.headline(evaluation), *verdict.caveats(evaluation), *status]
+def verdict_section(data: CheckedData, evaluation: Evaluation, status: Sequence[str]) -> Section:
+    sentences = [verdict.headline(evaluation), *data.remarks, *verdict.caveats(evaluation), *status]
     return Section("Verdict", sentences, [verdict.verdict_table(evaluation)])
 
 

@@ -6,31 +6,70 @@ import pandas as pd
 from softgauge.evaluation.catalogue import row_cap
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.report.wording import figure_text
+from softgauge.schemas.errors import listed
 
+_RULES = {
+    "mean": "the mean",
+    "latest": "the latest level known at training",
+    "previous": "the last result that is back",
+}
 SIMULATED = "The data is simulated. These figures show that the pipeline works, and say nothing of accuracy."
 
 
 def headline(evaluation: Evaluation) -> str:
-    choice = evaluation.choice
+    choice, rows = evaluation.choice, f"{len(evaluation.held_out):,} held-out rows"
+    rule = _rule(evaluation, choice.baseline)
+    if evaluation.lost_by:
+        return (
+            f"No model helps: '{evaluation.preferred.winner}' won in cross-validation, but on {rows} it errs "
+            f"{evaluation.lost_by:.0%} more than {rule}, so that rule is the model."
+        )
     if choice.winner == choice.baseline:
-        return f"No model helps: none clearly beats the naive rule '{choice.baseline}', so that rule is the model."
-    change = f"{abs(evaluation.skill):.0%} {'less' if evaluation.skill >= 0 else 'MORE'}"
+        return f"No model helps: none clearly beats {rule}, so that rule is the model."
+    skills = {name: evaluation.skill_over(name) for name, c in evaluation.data.recipe.candidates.items() if c.is_naive}
+    hardest = min(skills, key=skills.__getitem__)  # a rule that lost in cross-validation may have done better since
+    shown = [choice.baseline, hardest] if skills[hardest] < skills[choice.baseline] - 0.05 else [choice.baseline]
+    gains = ", and ".join(
+        f"{abs(skills[name]):.0%} {'less' if skills[name] >= 0 else 'MORE'} than {_rule(evaluation, name)}"
+        for name in shown
+    )
+    return f"The winner is '{choice.winner}'. On {rows} it errs {gains}.{_against_previous(evaluation)}"
+
+
+def _rule(evaluation: Evaluation, name: str) -> str:
+    return _RULES.get(evaluation.data.recipe.candidates[name].model, f"the rule '{name}'")
+
+
+def _against_previous(evaluation: Evaluation) -> str:
+    beaten = [
+        name for name, scores in evaluation.verdict.items() if scores.get("previous_rmse", np.inf) < scores["rmse"]
+    ]
+    if not beaten or evaluation.data.features.history:
+        return ""
     return (
-        f"The winner is '{choice.winner}'. On {len(evaluation.held_out):,} held-out rows it errs {change} than "
-        f"the naive rule '{choice.baseline}'."
+        f" But repeating the previous measurement of {listed(beaten)} does better. If that is at hand when you "
+        "predict, let the model use it: draft the recipe with --lags."
     )
 
 
 def caveats(evaluation: Evaluation) -> list[str]:
-    """Why the tables may seem to disagree with the headline."""
-    choice, said = evaluation.choice, []
+    """What the figures rest on, and why the tables may seem to disagree with the headline."""
+    choice, data, said = evaluation.preferred, evaluation.data, []
+    if (samples := len(np.unique(data.samples))) < 0.95 * len(data):
+        said.append(f"The {len(data):,} rows are repeats of {samples:,} samples, and each sample's stay together.")
+    if data.recipe.lags and data.recipe.lags.result_delay is None:
+        said.append("No result_delay is stated, so each result is taken to be back only after the next sample.")
+    if evaluation.coverage < data.recipe.coverage:
+        said.append(
+            f"So few rows support an interval of {evaluation.coverage:.0%} at most, so that is given in place of "
+            f"{data.recipe.coverage:.0%}."
+        )
     if (lowest := min(choice.relative, key=choice.relative.__getitem__)) != choice.winner:
         said.append(f"'{lowest}' erred less in cross-validation, but by no more than luck could explain.")
-    if len(evaluation.folds) > 1:
-        winners = ", ".join(own.winner for own in evaluation.choices)
+    if len(evaluation.folds) > 1 and evaluation.choice.winner != choice.baseline:
         said.append(
-            f"The verdict scores each round's own winner ({winners}), so it can differ from the winner's line. "
-            "The stored model's interval comes from all rounds, and may be narrower."
+            f"Groups are few, so they were held out in {len(evaluation.folds)} rounds. The winner's figures are those "
+            "of the model that each round chose without its held-out groups."
         )
     return said
 
@@ -50,7 +89,12 @@ def verdict_table(evaluation: Evaluation) -> pd.DataFrame:
                 "target": name,
                 "error (RMSE)": figure_text(verdict["rmse"]) + unit,
                 "naive rule": figure_text(verdict["naive_rmse"]) + unit,
-                f"{recipe.coverage:.0%} interval": f"±{figure_text(verdict['half_width'])}{unit}",
+                **(
+                    {"previous measurement": figure_text(verdict["previous_rmse"]) + unit}
+                    if "previous_rmse" in verdict
+                    else {}
+                ),
+                f"{evaluation.coverage:.0%} interval": f"±{figure_text(verdict['half_width'])}{unit}",
                 "it covered": f"{verdict['coverage']:.1%}",
                 **({"predictions": hits[0]} if hits else {}),
             }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from softgauge.schemas.errors import InputError, did_you_mean, listed
 from softgauge.schemas.loading import BUILT_IN
+from softgauge.tables.outputs import is_sample, refuse_overwrite
 from softgauge.tables.writer import write_table
 
 
@@ -12,6 +13,7 @@ def write_sample(recipe: str, output: Path, rows: int | None = None, seed: int =
     """Write simulated data, marked as such in a column of its own, and give the number of rows."""
     if recipe not in BUILT_IN:
         raise InputError(f"Only the built-in recipes have samples, not '{recipe}'.{did_you_mean(recipe, BUILT_IN)}")
+    refuse_overwrite(output, is_sample)
     module = import_module(f"{__name__}.{recipe.replace('-', '_')}")
     parts = getattr(module, "PARTS", {})
     if part and part not in parts:

@@ -8,9 +8,7 @@ import pandas as pd
 from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.adequacy import Bartlett, Kmo, bartlett, dependent_columns, kmo, without_gaps
 from softgauge.statistics.components import Components, count_to_keep, principal_components
-
-_LEAK_CORRELATION = 0.999
-_LEAK_SAMPLE = 20_000
+from softgauge.statistics.leaks import likely_leaks
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Diagnosis:
 
 def diagnose(frame: pd.DataFrame, recipe: Recipe) -> Diagnosis:
     """KMO, Bartlett and PCA cover the inputs that a reduction may drop: numbers without `keep`."""
-    numbers = [name for name in recipe.inputs if recipe.columns[name].type == "number"]
+    numbers = recipe.number_inputs
     inputs = without_gaps(frame[[name for name in numbers if not recipe.columns[name].keep]])
     nothing = Components(np.empty(0), np.empty((0, 0)))
     return Diagnosis(
@@ -68,18 +66,16 @@ def diagnose(frame: pd.DataFrame, recipe: Recipe) -> Diagnosis:
         bartlett=bartlett(inputs),
         dependent_columns=[] if inputs.empty else dependent_columns(inputs),
         components=nothing if inputs.empty else principal_components(inputs.to_numpy()),
-        leaks=_leaks(frame.iloc[:: 1 + len(frame) // _LEAK_SAMPLE], numbers, recipe),
+        leaks=_leaks(frame, numbers, recipe),
     )
 
 
 def _leaks(frame: pd.DataFrame, numbers: list[str], recipe: Recipe) -> dict[str, str]:
     leaks: dict[str, str] = {}
     for target, spec in recipe.targets.items():
-        inputs = frame[[n for n in numbers if recipe.is_known(n, target) and frame[n].count() > 9]]
+        inputs = frame[[name for name in numbers if recipe.is_known(name, target)]]
         # Where there is a reference, many inputs follow it closely. What counts is the deviation.
         reference = frame[spec.reference] if spec.reference else 0
-        for form in (inputs, inputs.sub(reference, axis=0)):
-            with np.errstate(invalid="ignore", divide="ignore"):
-                closeness = form.corrwith(frame[target] - reference).abs()
-            leaks |= dict.fromkeys(closeness.index[closeness > _LEAK_CORRELATION], target)
+        for form in (inputs, inputs.sub(reference, axis=0)) if spec.reference else (inputs,):
+            leaks |= dict.fromkeys(likely_leaks(form, frame[target] - reference), target)
     return leaks

@@ -17,7 +17,6 @@ _ALIKE = {
     "Adapter": ("adapter", "columns preparation centre spread"),
     "Bounds": ("target limits", "low high ordered"),
     "Domain": ("domain", "columns standardiser vectors eigenvalues limits"),
-    "ErrorSpread": ("error spread", "levels stretches half_width quantiles sample_size"),
     "InputViews": ("input views", "preparation knots heights whitening"),
     "Line": ("linear", "slopes_ intercept_"),
     "Preparation": ("preparation", "numeric_ standardiser_ projection_ level_columns_ level_codes_"),
@@ -64,6 +63,9 @@ def _part(name: str, old: Any) -> Any:
     match name:
         case "Predictor":
             return {"kind": "predictor", "heads": old["heads"], "limits": old["bounds"]}
+        case "ErrorSpread":
+            half_width = old.pop("half_width")
+            return {"kind": "error spread", "ends": [-half_width, half_width], **old}
         case "Head":
             return {"kind": "head", "targets": old["targets"], "adapter": old["adapter"], "formula": old["estimator"]}
         case "Blend":

@@ -14,6 +14,7 @@ from softgauge.estimators.trees import MedianOfTrees, Trees
 from softgauge.features.dataset import Features
 from softgauge.features.lags import LagFeatures
 from softgauge.model.domain import Domain
+from softgauge.model.habits import Habits
 from softgauge.model.intervals import ErrorSpread
 from softgauge.model.model import Memory
 from softgauge.model.predictor import Adapter, Head, Predictor, TargetLimits
@@ -34,6 +35,7 @@ KINDS: dict[str, type] = {
     "error spread": ErrorSpread,
     "domain": Domain,
     "memory": Memory,
+    "habits": Habits,
     "seen rows": SeenRows,
     # Formulas
     "linear": Linear,

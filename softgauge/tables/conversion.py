@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from softgauge.schemas.columns import Column, DateOrder, FileOptions
+from softgauge.schemas.columns import Column, DateOrder, FileOptions, Target
 from softgauge.tables.dates import parse_dates
-from softgauge.tables.numbers import parse_numbers
+from softgauge.tables.numbers import parse_numbers, split_bound, to_number
 
 # What historians and well logs write in place of a value. So is anything from 1e29 up.
 _MARKERS = (-999, -999.25, -999.9, -999.99, -9999, -9999.25, -9999.9, -9999.99, -99999, -999999)
 _HUGE = 1e29
+SIDES = {"below a limit": -1, "above a limit": 1}
 
 
 @dataclass(frozen=True)
 class Unread:
-    """Filled cells of one column that gave no value, by position."""
+    """Filled cells of one column that gave no plain value, by position."""
 
     column: str
     cells: pd.Series
@@ -33,7 +34,7 @@ class Converted:
 
 
 def convert(cells: Mapping[str, Any], columns: Mapping[str, Column], layout: FileOptions) -> Converted:
-    """Cells that spell no value become gaps, and are listed."""
+    """Cells that spell no value become gaps, and are listed. So are a target's bounds, which give their limit."""
     values: dict[str, Any] = {}
     unread: list[Unread] = []
     order = layout.date_order
@@ -47,6 +48,12 @@ def convert(cells: Mapping[str, Any], columns: Mapping[str, Column], layout: Fil
             unread += [Unread(name, text, "not a date")] if len(text) else []
         else:
             values[name], words = parse_numbers(given, layout.decimal, column.unit)
+            if isinstance(column, Target) and words is not None and len(words):
+                for problem, side in SIDES.items():
+                    if len(limits := _limits(words, side, values[name], layout, column)):
+                        values[name][limits.index] = limits
+                        unread.append(Unread(name, words[limits.index], problem))
+                        words = words.drop(limits.index)
             unread += [Unread(name, words, "not a number")] if words is not None and len(words) else []
             if len(marked := _markers(values[name], column)):
                 spelled = pd.Series(as_text(pd.Series(values[name][marked])), marked)
@@ -72,6 +79,18 @@ def _spelled(cell: Any) -> str:
     if cell is None or pd.isna(cell) is True:
         return ""
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _limits(words: pd.Series, side: int, numbers: np.ndarray, layout: FileOptions, column: Column) -> pd.Series:
+    """The limit in each word that is a bound on that side. One without a number, as '<LOD', lies beyond all numbers."""
+
+    def limit(word: str) -> float:
+        found, text = split_bound(word)
+        if found == side and text.isalpha() and np.isfinite(numbers).any():
+            return side * np.nanmax(side * numbers)
+        return to_number(text, layout.decimal, column.unit) if found == side else np.nan
+
+    return words.map({word: limit(word) for word in words.unique()}).dropna()
 
 
 def _markers(numbers: np.ndarray, column: Column) -> np.ndarray:

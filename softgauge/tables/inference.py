@@ -17,6 +17,7 @@ from softgauge.tables.units import is_unit, split_unit
 _SAMPLE_ROWS = 500
 # Leading zeros, more digits than a float keeps, or an E as in 21E001 make an id.
 _CODE = re.compile(r"0\d+|\d{16,}|\d+E\d{3,}")
+_COMPACT_TIME = r"\s*(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?(?:\.0)?\s*"
 _LETTERED = re.compile(r"\d+[A-Z]")  # 101A is a pump, not amperes
 
 
@@ -35,6 +36,8 @@ def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
 def infer_column(cells: pd.Series, unit: str | None) -> Column:
     """A column's type and unit, from its header and a sample spread over its cells."""
     unit = unit or next(filter(is_unit, split_unit(str(cells.name))[1:]), "")
+    if cells.count() and cells.dropna().head(_SAMPLE_ROWS).astype("str").str.fullmatch(_COMPACT_TIME).all():
+        return Column(role="time")
     if pd.api.types.is_numeric_dtype(cells):
         is_long_code = cells.dtype.kind in "iu" and cells.abs().max() >= 1e15
         return Column(type="text" if is_long_code else "number", unit=unit)

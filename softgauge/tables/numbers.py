@@ -23,9 +23,10 @@ _SPELLED = {
 _NO_VALUE = re.compile(
     r"[\W_]*|#[^\W\d][\w/]*[!?]?|n/?a|n\.[adn]\.?|nd|bdl|nan|null|none|bad(?: input)?|i/o timeout|no data|missing|error"
     r"|shutdown|comm fail|scan off|calc failed|pt created|intf shut|not connect(?:ed)?|(?:over|under) range"
-    r"|[<>]\s*(?:[\d.,]+|lo[dq]|dl)|无|缺失?|未检出",
+    r"|(?:n\.?d\.?\s*)?\(?[<>≤≥]=?\s*(?:[\d.,e+-]+|lo[dq]|dl)\)?|无|缺失?|未检出",
     re.IGNORECASE,
 )
+_BOUND = re.compile(r"[^\d<>≤≥]*([<>≤≥])=?\s*(.+?)\)?")
 _WITH_SUFFIX = re.compile(r"(.*\d)\s*(\D+[23]?)")
 
 
@@ -42,6 +43,12 @@ def is_number(text: str) -> bool:
 def means_no_value(text: str) -> bool:
     """Whether a cell is what historians and spreadsheets write in place of a value."""
     return bool(_NO_VALUE.fullmatch(text.strip()))
+
+
+def split_bound(text: str) -> tuple[int, str]:
+    """'<0.05' and 'ND (<0.05)' give (-1, '0.05'), and '>9' gives (1, '9'). Other text has the side 0."""
+    found = _BOUND.fullmatch(tidy(text))
+    return (-1 if found[1] in "<≤" else 1, found[2]) if found else (0, text)
 
 
 def split_suffix(text: str) -> tuple[str, str]:

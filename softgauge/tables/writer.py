@@ -1,4 +1,4 @@
-"""Writing outputs whole or not at all, in forms that Excel opens, and never over an input."""
+"""Writing outputs whole or not at all, in forms that Excel opens."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,11 +11,6 @@ import pandas as pd
 from softgauge.schemas.errors import InputError
 
 _EXCEL_ROWS = 1_048_575
-
-
-def refuse_overwrite(output: Path, inputs: Iterable[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is an input. Choose another name for the output.")
 
 
 @contextmanager

@@ -18,7 +18,11 @@ def row_schemas(model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
     }
     figures = {name: {"type": ["string" if name.endswith("_trend") else "number", "null"]} for name in model.outputs}
     answered: dict[str, Any] = {name: given[name] for name in model.recipe.labels} | figures
-    answered |= {"in_domain": {"type": "boolean"}, "note": {"type": "string"}}
+    answered |= {
+        "in_domain": {"type": "boolean"},
+        "note": {"type": "string"},
+        "status": {"enum": ["good", "uncertain", "bad"]},
+    }
     return (
         {"type": "array", "items": {"type": "object", "properties": given, "required": model.intake.needed}},
         {"type": "array", "items": {"type": "object", "properties": answered}},
@@ -40,7 +44,7 @@ def endpoint_page(model: Model) -> Page:
         "POST /predict takes a JSON list of rows, and answers with a list of as many.",
         "GET /health gives the version in use, and GET /openapi.json this page for programs.",
     ]
-    outputs = pd.DataFrame({"column": [*model.recipe.labels, *model.outputs, "in_domain", "note"]})
+    outputs = pd.DataFrame({"column": [*model.recipe.labels, *model.outputs, "in_domain", "note", "status"]})
     sections = [
         Section("Calls", calls),
         Section("A row in", tables=[pd.DataFrame(columns)]),

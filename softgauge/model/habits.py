@@ -1,0 +1,161 @@
+"""Each tag's own habits, and the sensor faults that show against them."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from softgauge.statistics.outliers import is_continuous, is_stopped, stop_levels
+
+_REACH = 1.0  # ranges beyond the training rows, for a tag without long tails
+_NORMAL_TAILS = 2.0  # about the range of a normal sample, in spans of its middle 90 %
+_FEW_TAGS = 10
+_RESTING_SHARE = 0.2
+_FLAT_MARGIN = 3
+_STEP_MARGIN = 2
+_LOOK_BACK = 3  # rows, whose median a reading is compared with
+_LONGEST_LOOK_BACK = 2_000
+
+
+class Fault(IntEnum):
+    NONE = 0
+    DEAD = 1
+    FROZEN = 2
+    SPIKING = 3
+    OUT_OF_RANGE = 4
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Habits:
+    """An entry for each tag in `names`. A limit that does not apply to a tag is infinite.
+
+    A tag is dead once it has been blank for more than `gap_rows`.
+    It is frozen once it has been flat for more than `flat_rows` and `flat_minutes`, unless at one of its `rests`,
+    as a valve is when shut. It spikes if it leaves its last few readings by more than `step`, and does so alone.
+    """
+
+    names: list[str]
+    low: np.ndarray
+    high: np.ndarray
+    stop_levels: np.ndarray
+    gap_rows: np.ndarray
+    flat_rows: np.ndarray
+    flat_minutes: np.ndarray
+    rests: np.ndarray
+    step: np.ndarray
+    interval: float
+
+    @classmethod
+    def of(cls, tags: pd.DataFrame, times: np.ndarray | None, series: np.ndarray | None, is_ordered: bool) -> Self:
+        order, starts = _in_order(len(tags), times, series)
+        readings, times = tags.to_numpy(float)[order], None if times is None else times[order]
+        steps = np.diff(times)[~starts[1:]] if times is not None else np.empty(0)
+        interval = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+        caution = 1 + np.log10(max(1, readings.shape[1] / _FEW_TAGS))  # many tags raise many false alarms
+        limits = np.array([_limits(values, starts, is_ordered, caution) for values in readings.T]).reshape(-1, 7).T
+        low, high, flat_rows, step, *rests = limits
+        gap_rows = _FLAT_MARGIN * _blank_for(readings).max(axis=0)
+        flat_minutes = (np.nan_to_num(flat_rows, posinf=0) - 0.5) * interval
+        levels = stop_levels(readings)
+        return cls(list(tags), low, high, levels, gap_rows, flat_rows, flat_minutes, np.array(rests), step, interval)
+
+    @property
+    def look_back(self) -> int:
+        """How many earlier rows can bear on a row's faults."""
+        return int(
+            min(max(_LOOK_BACK, *self.gap_rows, *self.flat_rows[np.isfinite(self.flat_rows)], 0), _LONGEST_LOOK_BACK)
+        )
+
+    def is_stopped(self, readings: np.ndarray) -> np.ndarray:
+        return is_stopped(readings, self.stop_levels)
+
+    def faults(self, readings: np.ndarray, times: np.ndarray | None, series: np.ndarray | None) -> np.ndarray:
+        """The `Fault` of each reading, from it and the rows before it alone."""
+        faults = (np.isnan(readings) & (self.gap_rows == 0)) * np.int8(Fault.DEAD)
+        if len(readings) > _LOOK_BACK:
+            order, starts = _in_order(len(readings), times, series)
+            ordered, times, back = readings[order], None if times is None else times[order], np.argsort(order)
+            faults[(_blank_for(ordered) > self.gap_rows)[back]] = Fault.DEAD
+            faults[self._is_spiking(ordered, times, starts)[back]] = Fault.SPIKING
+            faults[self._is_frozen(ordered, times, starts)[back]] = Fault.FROZEN
+        faults[(readings < self.low) | (readings > self.high)] = Fault.OUT_OF_RANGE
+        return faults
+
+    def _is_frozen(self, readings: np.ndarray, times: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
+        """Without a clock, rows may be a what-if that holds inputs still. So there most other tags must move."""
+        moves, rows = _moves(readings, starts), np.arange(len(readings))[:, None]
+        if moves.all():
+            return ~moves
+        since = np.maximum.accumulate(moves * rows, axis=0)
+        is_frozen = (rows - since >= self.flat_rows) & (readings != self.rests[:, None]).all(axis=0)
+        if times is not None and self.interval:
+            return is_frozen & (times[:, None] - times[since] > self.flat_minutes)
+        lively = moves[:, np.isfinite(self.flat_rows)]
+        return is_frozen & (lively.sum(axis=1) > max(1, lively.shape[1] / 2))[:, None]
+
+    def _is_spiking(self, readings: np.ndarray, times: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
+        """A jump after a pause, or of several tags at once, is the plant's own."""
+        if times is None or not np.isfinite(self.step).any():
+            return np.zeros(readings.shape, dtype=bool)
+        pauses = np.diff(times, prepend=np.nan)
+        jumps = _departures(readings, starts | ~((pauses > 0) & (pauses <= 3 * self.interval))) > self.step
+        return jumps & (jumps.sum(axis=1) == 1)[:, None]
+
+
+def _limits(values: np.ndarray, starts: np.ndarray, is_ordered: bool, caution: float) -> list[float]:
+    """One tag's low, high, flat rows and step, and then its three rests: its two ends, and its usual value."""
+    known = values[np.isfinite(values)]
+    if not is_continuous(known):  # a set point or a flag may stay put, or take a new value
+        reach = 100 * np.abs(known).max(initial=1)
+        return [-reach, reach, np.inf, np.inf, np.nan, np.nan, np.nan]
+    least, lower, upper, most = np.quantile(known, [0, 0.05, 0.95, 1])
+    tails = np.clip((most - least) / ((upper - lower) or 1e-12) / _NORMAL_TAILS, 1, 10)
+    earlier = known[: len(known) // 2]
+    drift = (most - least) / (np.ptp(earlier) or np.inf)  # a range that has kept growing will go on
+    reach = caution * _REACH * (most - least) * max(tails, min(drift, 10), 60 / len(known))
+    low = least - reach if least < (most - least) / 2 else max(least - reach, 0.02 * least)  # a dead one often reads 0
+    usual = pd.Series(known).mode()[0]
+    needed = [(least, 2), (most, 2), (usual, _RESTING_SHARE * len(known))]
+    rests = [value if np.sum(known == value) > count else np.nan for value, count in needed]
+    firsts = np.flatnonzero(_moves(values, starts))
+    runs = np.sort(np.diff(firsts, append=len(values))[~np.isin(values[firsts], rests)])
+    usual_longest = runs[-3 if len(runs) > 100 else -1]  # a sensor may have frozen once or twice in training too
+    steps = _departures(values, starts)
+    step = (
+        caution * _STEP_MARGIN * np.nanquantile(steps, 0.999)
+        if is_ordered and np.isfinite(steps).sum() > 50
+        else np.inf
+    )
+    return [low, most + reach, np.ceil(caution * _FLAT_MARGIN * usual_longest), step or np.inf, *rests]
+
+
+def _in_order(count: int, times: np.ndarray | None, series: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the rows by series and time, and in that order where each series starts."""
+    codes = np.zeros(count, dtype=int) if series is None else pd.factorize(series)[0]
+    order = np.lexsort([np.arange(count) if times is None else times, codes])
+    return order, np.diff(codes[order], prepend=-2) != 0
+
+
+def _blank_for(readings: np.ndarray) -> np.ndarray:
+    """For how many rows each reading's tag has been blank."""
+    rows = np.arange(1, len(readings) + 1)[:, None]
+    return rows - np.maximum.accumulate(np.where(np.isnan(readings), 0, rows), axis=0)
+
+
+def _moves(readings: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    moves = readings != np.roll(readings, 1, axis=0)
+    moves[starts] = True
+    return moves
+
+
+def _departures(readings: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How far each reading lies from the median of the three before it. It is unknown just after a start."""
+    a, b, c = (np.roll(readings, back, axis=0) for back in (1, 2, 3))
+    departures = np.abs(readings - np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)))
+    departures[starts | np.roll(starts, 1) | np.roll(starts, 2)] = np.nan
+    return departures
