@@ -123,7 +123,8 @@ def _limits(values: np.ndarray, starts: np.ndarray, is_ordered: bool, caution: f
     needed = [(least, 2), (most, 2), (usual, _RESTING_SHARE * len(known))]
     rests = [value if np.sum(known == value) > count else np.nan for value, count in needed]
     firsts = np.flatnonzero(_moves(values, starts))
-    runs = np.sort(np.diff(firsts, append=len(values))[~np.isin(values[firsts], rests)])
+    is_mostly_still = np.isin(known, rests).mean() > 0.5  # then lying still is its habit, at whatever value
+    runs = np.sort(np.diff(firsts, append=len(values))[is_mostly_still | ~np.isin(values[firsts], rests)])
     usual_longest = runs[-3 if len(runs) > 100 else -1]  # a sensor may have frozen once or twice in training too
     steps = _departures(values, starts)
     step = (
