@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -21,7 +22,7 @@ from softgauge.tables.limits import refuse_large_table, refuse_past
 from softgauge.tables.matching import recogniser, refuse_repeats
 from softgauge.tables.numbers import find_decimal, number_text, plain_numbers
 from softgauge.tables.text import text_grid
-from softgauge.tables.workbook import workbook_grids
+from softgauge.tables.workbook import is_workbook, workbook_grids
 
 _SAMPLE_CELLS = 50_000
 _LARGE_BYTES = 10_000_000
@@ -103,10 +104,22 @@ def open_table(path: Path, options: FileOptions, columns: Mapping[str, Column]) 
     if magic == b"PAR1":
         source = _parquet_source(path, options)
     else:
-        is_workbook = magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-        grids = workbook_grids(path, options) if is_workbook else [text_grid(path, options)]
+        grids = workbook_grids(path, options) if is_workbook(path) else [text_grid(path, options)]
         source = _grid_source(path, grids, recogniser(columns))
     return with_decimal_mark(source, options)
+
+
+def sheet_tables(path: Path, options: FileOptions) -> dict[str, Source]:
+    """Every sheet of a workbook that holds a table, by its name. Other files have none."""
+    if not (path.is_file() and is_workbook(path)):
+        return {}
+    tables = {}
+    for grid in workbook_grids(path, options.model_copy(update={"sheet": None, "header_row": None})):
+        with suppress(InputError):  # notes and charts need not be readable as tables
+            source = with_decimal_mark(_grid_source(path, [grid], recogniser({})), options)
+            if len(source.headers) > 1 and len(grid.head) > (source.layout.header_row or 0) + 2:
+                tables[str(grid.layout.sheet)] = source
+    return tables
 
 
 def with_decimal_mark(source: Source, options: FileOptions) -> Source:

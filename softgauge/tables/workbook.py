@@ -17,6 +17,11 @@ from softgauge.tables.limits import refuse_large_table, refuse_past
 from softgauge.tables.numbers import number_text
 
 
+def is_workbook(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
 def workbook_grids(path: Path, options: FileOptions) -> list[Grid]:
     """The named sheet, or else every sheet that holds something."""
     try:
