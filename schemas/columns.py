@@ -7,14 +7,17 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validato
 
 from softgauge.schemas.errors import did_you_mean
 
-Role = Literal["input", "id", "time", "group", "series", "x", "y", "lead_time", "stock", "fleet", "ignore"]
+OrderingRole = Literal["lead_time", "stock", "on_order", "price", "description", "criticality", "fleet"]
+Role = Literal["input", "id", "time", "group", "series", "x", "y", OrderingRole, "ignore"]
 ColumnType = Literal["number", "text", "date"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 PLACING_ROLES = ("time", "group", "series", "x", "y")
 LABEL_ROLES = ("id", *PLACING_ROLES)
-_TYPE_OF_ROLE = {"id": "text", "group": "text", "series": "text", "ignore": "text", "time": "date"}
+_TYPE_OF_ROLE = dict.fromkeys(("id", "group", "series", "description", "criticality", "ignore"), "text") | {
+    "time": "date"
+}
 
 
 def is_outside(values: Any, low: Any, high: Any) -> Any:
@@ -89,13 +92,6 @@ class Column(Section):
         low, high = self.range
         limits = f"below {low:g}" if math.isinf(high) else f"outside {low:g} to {high:g}"
         return f"{limits} {self.unit}".strip()
-
-
-# What `order` looks for in a file, whether or not the recipe declares it.
-ORDERING = {
-    "lead_time": Column(role="lead_time", optional=True, aliases=["lead time months", "提前期"]),
-    "stock": Column(role="stock", optional=True, aliases=["on hand", "stock on hand", "库存", "库存量"]),
-}
 
 
 class Chance(Section):

@@ -10,9 +10,10 @@ from softgauge.data.loading import Review
 from softgauge.decisions.future import usual_future, with_plan
 from softgauge.decisions.stock import StockPlanner
 from softgauge.model.model import Model
-from softgauge.schemas.columns import ORDERING, Column
+from softgauge.schemas.columns import Column
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
+from softgauge.spares.catalogue import ORDERING
 from softgauge.spares.demand import SEASON, DemandFeatures, Panel
 from softgauge.spares.ledger import load_ledger
 from softgauge.tables.matching import match_headers

@@ -11,7 +11,8 @@ import tomlkit
 from jinja2 import Environment, PackageLoader
 
 from softgauge.data.clock import minutes
-from softgauge.drafting.roles import Entries, column_entries, for_demand
+from softgauge.drafting.ledger import for_demand
+from softgauge.drafting.roles import Entries, column_entries
 from softgauge.drafting.traps import without_traps
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.loading import parse_toml

@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from softgauge.schemas.columns import ORDERING, Column
+from softgauge.schemas.columns import Column
 from softgauge.schemas.errors import InputError
 from softgauge.tables.dates import counts_steps
 from softgauge.tables.inference import infer_column, is_counter
-from softgauge.tables.matching import recogniser
 from softgauge.tables.source import Source
 
 _ID_ENDINGS = r"(?i)(?:.*[\s_])?(?:id|no\.?|serial)|.*(?:编号|序号)|unnamed: \d+"
@@ -44,32 +43,3 @@ def _likely_role(cells: pd.Series, column: Column) -> str:
         is_named_as_id = is_key and re.fullmatch(_ID_ENDINGS, str(cells.name))
         return "id" if is_counter(cells) or is_named_as_id else "input"
     return "id" if column.type == "date" or distinct > max(5, filled / 2) else "input"
-
-
-def for_demand(entries: Entries, cells: pd.DataFrame, amounts: pd.Series | None) -> Entries:
-    """In a ledger, a value that comes only with an issue, such as its cost, would give the issue away."""
-    series, time = (next((n for n, e in entries.items() if e.get("role") == role), None) for role in ("series", "time"))
-    if time is None:
-        raise InputError("A demand table needs a column a month, or a column of dates. Name that with --time.")
-    is_ledger = amounts is not None and not (pd.to_numeric(amounts, errors="coerce") == 0).any()
-    drafted = {}
-    for name, entry in entries.items():
-        role = next((column.role for key, column in ORDERING.items() if recogniser({key: column})(name)), None)
-        if entry.get("role") in ("series", "time", "ignore"):
-            drafted[name] = entry
-        elif role:
-            drafted[name] = {"role": role, "optional": True}
-        elif (
-            entry.get("role")
-            or entry.get("type")
-            or (is_ledger and not _is_driver(cells[name], cells[series], cells[time]))
-        ):
-            drafted[name] = {"role": "ignore"}
-        else:
-            drafted[name] = entry
-    return drafted
-
-
-def _is_driver(cells: pd.Series, series: pd.Series, time: pd.Series) -> bool:
-    is_shared = time.nunique() < len(time) / 2 and cells.groupby(time).nunique().max() <= 1
-    return bool(is_shared or cells.groupby(series).nunique().max() <= 1)
