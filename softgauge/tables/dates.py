@@ -9,6 +9,7 @@ import pandas as pd
 
 from softgauge.schemas.columns import DateOrder
 from softgauge.schemas.errors import InputError
+from softgauge.tables.numbers import means_no_value
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -25,6 +26,8 @@ _SPAN = r"( \d{1,2}:\d\d) ?[-~–] ?\d{1,2}:\d\d$"  # 08:00-09:00 is a shift or 
 _MIDNIGHT = r"[ T]24:00"
 _TOWARDS_ISO = {
     r"\(?(?:星期|周)[一二三四五六日天]\)?| [A-Z]{1,3}[ESD]T$": "",
+    r"(\d)_(\d{1,2})[:_.-]?(\d\d)[:_.-]?(\d\d)": r"\1 \2:\3:\4",
+    r"(\d)_(\d{1,2})[:_.-]?(\d\d)$": r"\1 \2:\3",
     r"\s*[年月]\s*(\d)": r"-\1",
     r"\s*[月日号秒]\s*": " ",
     r"时$": ":00",
@@ -47,6 +50,16 @@ _TOWARDS_ISO = {
 }
 _AS_ISO = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2", "year-first": r"\1-\2-\3"}
 _EXCEL_DAYS = (25_569, 73_051)  # 1970 to 2100
+_EPOCH_SECONDS = (6.3e8, 4.1e9)  # 1990 to 2100
+_COMPACT = (
+    r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+    r"(?:[ T_-]?(?:[01]\d|2[0-3]):?[0-5]\d(?::?[0-5]\d)?(?:Z|[+-]\d\d:?\d\d)?)?(?:\.0)?"
+)
+# A running time or a time of flight is no clock, so the header must say nothing else.
+_NAMED_AS_TIME = re.compile(
+    r"(?i)stamp|epoch|unix|utc|\bdate|_date|datum|fecha|日期|时间戳|^\W*(?:(?:sample|log|local|event|lab)[ _]?)?"
+    r"(?:time|ts|t|zeit|时间|sampled(?:[ _]at)?)(?:[ _(\[]+m?s\W*)?$"
+)
 
 
 def looks_like_date(text: str) -> bool:
@@ -74,9 +87,7 @@ def parse_dates(cells: Any, order: DateOrder | None = None) -> tuple[np.ndarray,
 
 
 def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series, DateOrder | None]:
-    days = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-    days = days.where(days.between(*_EXCEL_DAYS))
-    from_excel = pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+    from_numbers = _from_numbers(text)
     if (lacks_year := text.str.fullmatch(rf"{_MONTH}[- ]\d", case=False)).any():
         raise InputError(f"Dates such as '{text[lacks_year].iloc[0]}' have no year. Save them with one.")
     for pattern, replacement in _TOWARDS_ISO.items():
@@ -90,7 +101,7 @@ def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series,
     is_date = text.map(looks_like_date) | text.str.fullmatch(r"(?:19|20)\d{6}(?:[ T]?\d{4,6})?")
     is_date &= ~text.str.match(r"\d{4}-(?:1[3-9]|[2-9]\d)-")  # pandas would swap day and month to fit
     text = text.str.strip().where(is_date)
-    times = _parse(text, "ISO8601").fillna(from_excel)
+    times = _parse(text, "ISO8601").fillna(from_numbers)
     return times.fillna(_parse(text.where(times.isna()), "mixed")), order
 
 
@@ -118,3 +129,47 @@ def _parse(text: pd.Series, form: str) -> pd.Series:
         except ValueError:
             times = pd.to_datetime(text, format=form, errors="coerce", utc=True)
     return times.dt.tz_localize(None).dt.as_unit("us")
+
+
+def spells_times(cells: pd.Series) -> bool:
+    """Whether a column holds times. Plain numbers do only with a time's header, or if they tick like a clock."""
+    filled = cells.dropna()
+    sample = filled.iloc[np.unique(np.linspace(0, len(filled) - 1, min(len(filled), 500), dtype=int))].astype("str")
+    sample = sample[~sample.map(means_no_value).astype(bool)].str.strip().str.normalize("NFKC")
+    if sample.empty:
+        return False
+    if sample.map(looks_like_date).mean() >= 0.9 or sample.str.fullmatch(_COMPACT).all():
+        return True
+    times = _from_numbers(sample).dropna()
+    if len(times) < 0.9 * len(sample):
+        return False
+    if _NAMED_AS_TIME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(cells.name))):
+        return True
+    return _ticks(filled.head(500).astype("str"))
+
+
+def _ticks(text: pd.Series) -> bool:
+    """In order, and mostly by one step that divides a day. A step of 1 may as well be a serial number's."""
+    numbers, times = _numbers(text), _from_numbers(text).dropna().drop_duplicates()
+    steps = times.diff().dropna().dt.total_seconds().round().abs()
+    if len(steps) < 5 or not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
+        return False
+    if numbers.drop_duplicates().diff().abs().median() == 1 or not (step := steps.median()):
+        return False
+    return bool(86_400 % step == 0 and (steps == step).mean() >= 0.8)
+
+
+def _numbers(text: pd.Series) -> pd.Series:
+    return pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
+
+
+def _from_numbers(text: pd.Series) -> pd.Series:
+    """Excel's day numbers, and the seconds, milli-, micro- or nanoseconds since 1970."""
+    numbers = _numbers(text)
+    micros = ((numbers.where(numbers.between(*_EXCEL_DAYS)) - _EXCEL_DAYS[0]) * 86_400).round() * 1e6
+    return pd.to_datetime(micros.fillna(_epoch_micros(numbers)).round(), unit="us").dt.as_unit("us")
+
+
+def _epoch_micros(numbers: pd.Series) -> pd.Series:
+    per_second = 1000 ** (np.log10(numbers.where(numbers >= _EPOCH_SECONDS[0]) / _EPOCH_SECONDS[0]) // 3).clip(upper=3)
+    return (numbers * (1e6 / per_second)).where((numbers / per_second).between(*_EPOCH_SECONDS))
