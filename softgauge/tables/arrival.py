@@ -12,7 +12,7 @@ from softgauge.tables.source import Files, file_digest
 
 _QUIET_SECONDS = 3
 _PATIENCE_SECONDS = 120
-_ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet"}
+_ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".ods", ".las", ".parquet"}
 
 
 def newest(files: Files) -> Files:

@@ -10,8 +10,11 @@ from itertools import islice, zip_longest
 import pandas as pd
 
 from softgauge.tables.dates import looks_like_date
-from softgauge.tables.numbers import is_number, means_no_value, split_suffix
+from softgauge.tables.numbers import is_number, means_no_value, split_suffix, to_number
 from softgauge.tables.units import is_unit
+
+# Beside one of these, C and S are carbon and sulphur, and not degrees and seconds.
+_ELEMENTS = {"Si", "Mn", "P", "S", "O", "Cr", "Ni", "Cu", "Al", "Fe", "Mo", "Ti", "Mg", "Ca", "Zn", "Pb"}
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,19 @@ def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated:
     if (lines := [" ".join(row).strip() for row in head]).count("END HEADER") == lines.count("BEGIN HEADER") == 1:
         names = lines[lines.index("BEGIN HEADER") + 1 : (end := lines.index("END HEADER"))]  # Petrel's, one a line
         return Header([name.rpartition(",")[2] for name in names], [""] * len(names), 0, end + 1)
+    if head[0][:1] == ["TOA5"] and len(head) > 3 and stated in (None, 2):  # Campbell's: names, units, statistics
+        return Header(head[1], (head[2] + [""] * len(head[1]))[: len(head[1])], 2, 4)
     widths = Counter(len(row) for row in head if _filled(row) > 1 and not row[0].startswith("#"))
     [(width, _)] = widths.most_common(1) or [(1, 0)]
     rows = [_without_remark_sign([" ".join(cell.split()) for cell in row], width) for row in head]
     texts = _text_columns(rows)
     at = _header_position(rows, texts, is_wanted) if stated is None else stated - 1
+    at = _numbering_position(rows) if stated is None and at < 0 else at
     if not 0 <= at < len(rows):
         return _without_header(head, rows, width)
+    unnamed = [f"column_{n + 1}" for n in range(len(rows[at]))]
+    if _is_numbering(rows[at]) and any(map(is_wanted, unnamed)):
+        rows[at] = unnamed
     if at and _continues(rows[at - 1], rows[at]) and _needs_upper_row(rows[at - 1], rows[at]):
         at -= 1
         names, below = _merged(rows[at], rows[at + 1], is_wanted), at + 2
@@ -81,6 +90,19 @@ def _header_position(rows: list[list[str]], texts: set[int], is_wanted: Callable
 
     best = max(reversed(range(first_data + 1)), key=names_in)  # a title can be as wide as a narrow table
     return best if names_in(best) else -1
+
+
+def _numbering_position(rows: list[list[str]]) -> int:
+    """A first row of 1, 2, 3 is a header, unless the data could count like that too. -1 if there is none."""
+    at = next((at for at, row in enumerate(rows) if any(map(_is_value, row))), 0)
+    below = [cell for row in rows[at + 1 : at + 20] for cell in row if is_number(cell)]
+    has_fractions = sum(to_number(cell, ".") % 1 > 0 for cell in below) > len(below) / 2
+    return at if _is_numbering(rows[at]) and (has_fractions or len(rows[at]) > 5) else -1
+
+
+def _is_numbering(row: list[str]) -> bool:
+    numbers = [to_number(cell, ".") for cell in row]
+    return len(row) > 2 and any(numbers == list(range(start, start + len(row))) for start in (0, 1))
 
 
 def _without_header(head: list[list[str]], rows: list[list[str]], width: int) -> Header:
@@ -155,6 +177,8 @@ def _is_description(row: list[str], texts: set[int]) -> bool:
 
 def _is_units(row: list[str], texts: set[int]) -> bool:
     words = _words_over_numbers(row, texts)
+    if _ELEMENTS.intersection(words):
+        return False
     units = sum(is_unit(cell) or bool(re.match(r"[(\[（]|\w{1,3}/\w{1,3}$", cell)) for cell in words)
     has_value = any(looks_like_date(cell) or (is_number(cell) and cell != "1") for cell in row)
     return not has_value and units >= max(1, len(words) / 3)

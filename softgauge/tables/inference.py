@@ -9,15 +9,14 @@ import pandas as pd
 
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.tables.conversion import as_text, convert
-from softgauge.tables.dates import looks_like_date
-from softgauge.tables.numbers import is_number, means_no_value, split_suffix, tidy
+from softgauge.tables.dates import spells_times
+from softgauge.tables.numbers import holds_numbers, is_number, means_no_value, split_suffix, tidy
 from softgauge.tables.source import open_table
 from softgauge.tables.units import is_unit, split_unit
 
 _SAMPLE_ROWS = 500
 # Leading zeros, more digits than a float keeps, or an E as in 21E001 make an id.
 _CODE = re.compile(r"0\d+|\d{16,}|\d+E\d{3,}")
-_COMPACT_TIME = r"\s*(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?(?:\.0)?\s*"
 _LETTERED = re.compile(r"\d+[A-Z]")  # 101A is a pump, not amperes
 
 
@@ -36,7 +35,7 @@ def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
 def infer_column(cells: pd.Series, unit: str | None) -> Column:
     """A column's type and unit, from its header and a sample spread over its cells."""
     unit = unit or next(filter(is_unit, split_unit(str(cells.name))[1:]), "")
-    if cells.count() and cells.dropna().head(_SAMPLE_ROWS).astype("str").str.fullmatch(_COMPACT_TIME).all():
+    if spells_times(cells):
         return Column(role="time")
     if pd.api.types.is_numeric_dtype(cells):
         is_long_code = cells.dtype.kind in "iu" and cells.abs().max() >= 1e15
@@ -44,18 +43,14 @@ def infer_column(cells: pd.Series, unit: str | None) -> Column:
     filled = cells.dropna()
     spread = np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_ROWS), dtype=int))
     sample = [tidy(text) for text in as_text(filled.iloc[spread]) if text and not means_no_value(text)]
-    if sample and sum(map(looks_like_date, sample)) >= 0.9 * len(sample):
-        return Column(role="time")
     if any(map(_CODE.fullmatch, sample)) or (sample and all(map(_LETTERED.fullmatch, sample))):
         return Column(type="text", unit=unit)
-    suffixes = {split_suffix(text)[1] for text in sample} - {""}
-    if len(suffixes) == 1 and is_unit(*suffixes) and not any(map(is_number, sample)):
-        unit, sample = suffixes.pop(), [split_suffix(text)[0] for text in sample]
-    others = [text for text in sample if not is_number(text)]
-    # Words are gaps in a number column. Many cells like '316L' or '06-4' make it a column of codes.
-    codes = sum(bool(re.search(r"\d", text)) for text in others)
-    is_text = len(others) >= len(sample) / 2 > 0 or codes > 0.05 * len(sample)
-    return Column(type="text" if is_text else "number", unit=unit)
+    parts = [split_suffix(text) for text in sample]
+    if len(units := {suffix for number, suffix in parts if is_unit(suffix) and is_number(number)}) == 1:
+        [own], bare = units, [text for text, (_, suffix) in zip(sample, parts, strict=True) if not suffix]
+        if len(own) > 1 or own == "%" or not any(map(is_number, bare)):  # beside 316, 316L is no volume
+            unit, sample = own, [text.removesuffix(own) for text in sample]
+    return Column(type="number" if holds_numbers(sample) else "text", unit=unit)
 
 
 def is_counter(cells: pd.Series) -> bool:

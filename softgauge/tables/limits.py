@@ -14,11 +14,12 @@ LIMITS = {
 }
 
 
-def refuse_past(path: Path, measure: str, count: int) -> None:
+def refuse_past(origin: Path | str, measure: str, count: int) -> None:
     if count > LIMITS[measure]:
-        raise InputError(f"{path.name} is past the limit of {LIMITS[measure]:,} {measure}. Split it up.")
+        name = Path(origin).name
+        raise InputError(f"{name} is past the limit of {LIMITS[measure]:,} {measure}. Split it up.")
 
 
-def refuse_large_table(path: Path, rows: int, columns: int) -> None:
+def refuse_large_table(origin: Path | str, rows: int, columns: int) -> None:
     for measure, count in {"columns": columns, "rows": rows, "cells": rows * columns}.items():
-        refuse_past(path, measure, count)
+        refuse_past(origin, measure, count)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from softgauge.schemas.columns import Column
 from softgauge.schemas.errors import InputError, listed
@@ -17,6 +18,7 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_.\-\u200b\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+@lru_cache(maxsize=1 << 14)
 def _without_unit(name: str) -> str:
     return _folded(split_unit(name)[0])
 
@@ -29,6 +31,12 @@ def recogniser(columns: Mapping[str, Column]) -> Callable[[str], bool]:
     """A test of whether a cell names one of the columns."""
     keys = {_without_unit(spelling) for name, c in columns.items() for spelling in (name, *c.aliases)}
     return lambda cell: _without_unit(cell) in keys
+
+
+def column_named(header: str, columns: Mapping[str, Column]) -> Column | None:
+    """The column that a header stands for, if any."""
+    key = _without_unit(header)
+    return next((c for name, c in columns.items() if key in map(_without_unit, (name, *c.aliases))), None)
 
 
 def match_headers(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +46,18 @@ def means_no_value(text: str) -> bool:
     return bool(_NO_VALUE.fullmatch(text.strip()))
 
 
+def holds_numbers(cells: Iterable[str]) -> bool:
+    """Whether a column is one of numbers, whatever text stands among them: numbers vary, and messages recur."""
+    filled = [tidy(cell) for cell in cells if not means_no_value(cell)]
+    numbers = [cell for cell in filled if is_number(cell)]
+    others = set(filled).difference(numbers)
+    if not any(re.search(r"[.,]", number) for number in numbers):  # among whole numbers, '316L' and '06-4' are codes
+        codes, distinct = sum(bool(re.fullmatch(r"\S*\d\S*", cell)) for cell in others), len(set(filled))
+        if codes > 0.05 * distinct and (codes > 1 or distinct < 10):
+            return False
+    return not others or len(numbers) > len(filled) / 2 or len(set(numbers)) > len(others)
+
+
 def split_bound(text: str) -> tuple[int, str]:
     """'<0.05' and 'ND (<0.05)' give (-1, '0.05'), and '>9' gives (1, '9'). Other text has the side 0."""
     found = _BOUND.fullmatch(tidy(text))
@@ -62,6 +75,7 @@ def to_number(text: str, decimal: Decimal, unit: str = "") -> float:
     text = tidy(text)
     if unit and canonical((parts := split_suffix(text))[1]) == canonical(unit):
         text = parts[0]
+    text = text if unit else text.removesuffix("%").rstrip()
     text = re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)  # as accounts and SAP write a negative
     marks = [mark for mark, pattern in _SPELLED.items() if re.fullmatch(pattern, text)]
     if not marks:

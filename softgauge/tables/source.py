@@ -1,6 +1,7 @@
 """The one way into a file: its headers, how it was read, and its rows in chunks."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,16 +16,21 @@ import pyarrow.parquet
 
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
-from softgauge.tables.body import data_rows
+from softgauge.tables.body import data_rows, under_their_headers
 from softgauge.tables.grid import HEAD_ROWS, Grid, batch_rows
 from softgauge.tables.header import Header, find_header
+from softgauge.tables.historian import find_export
+from softgauge.tables.las import is_las, read_las
 from softgauge.tables.limits import refuse_large_table, refuse_past
 from softgauge.tables.matching import recogniser, refuse_repeats
+from softgauge.tables.moments import TIME_WORD, find_moments
 from softgauge.tables.numbers import find_decimal, number_text, plain_numbers
+from softgauge.tables.readings import wide_table
 from softgauge.tables.text import text_grid
 from softgauge.tables.workbook import is_workbook, workbook_grids
 
 _SAMPLE_CELLS = 50_000
+_LAYOUT_ROWS = 2_000
 _LARGE_BYTES = 10_000_000
 
 
@@ -103,10 +109,12 @@ def open_table(path: Path, options: FileOptions, columns: Mapping[str, Column]) 
         raise InputError(f"{path.name} is a PDF, not a table. Export the table as CSV or Excel.")
     if magic == b"PAR1":
         source = _parquet_source(path, options)
+    elif is_las(path):
+        source = _las_source(path, options)
     else:
         grids = workbook_grids(path, options) if is_workbook(path) else [text_grid(path, options)]
         source = _grid_source(path, grids, recogniser(columns))
-    return with_decimal_mark(source, options)
+    return arranged(with_decimal_mark(source, options), columns)
 
 
 def sheet_tables(path: Path, options: FileOptions) -> dict[str, Source]:
@@ -118,7 +126,7 @@ def sheet_tables(path: Path, options: FileOptions) -> dict[str, Source]:
         with suppress(InputError):  # notes and charts need not be readable as tables
             source = with_decimal_mark(_grid_source(path, [grid], recogniser({})), options)
             if len(source.headers) > 1 and len(grid.head) > (source.layout.header_row or 0) + 2:
-                tables[str(grid.layout.sheet)] = source
+                tables[str(grid.layout.sheet)] = arranged(source, {})
     return tables
 
 
@@ -131,6 +139,23 @@ def with_decimal_mark(source: Source, options: FileOptions) -> Source:
     decimal = options.decimal or find_decimal(sample, source.layout.separator)
     layout = source.layout.model_copy(update={"decimal": decimal})
     return replace(source, layout=layout, chunks=chain([first], source.chunks))
+
+
+def arranged(source: Source, columns: Mapping[str, Column]) -> Source:
+    """The source with a row for each moment and a column for each tag, however the export lays them out."""
+    first = next(source.chunks)
+    chunks: Iterator[pd.DataFrame] = chain([first], source.chunks)
+    sample = first.head(_LAYOUT_ROWS)
+    for moment in find_moments(sample, columns):
+        sample, chunks = moment.joined(sample), map(moment.joined, chunks)
+        source = replace(source, headers=list(sample), at_once=None)
+    source = replace(source, chunks=chunks)
+    if not (export := find_export(sample, columns)):
+        return source
+    readings = export.readings(source.cells(), columns, source.units)
+    refuse_repeats([readings.time_header, *readings.tags.categories])
+    table = wide_table(readings, columns, source.layout, source.name)
+    return replace(source, headers=list(table), units=readings.units, chunks=iter([table]), at_once=None)
 
 
 def file_digest(path: Path) -> str:
@@ -151,17 +176,21 @@ def _grid_source(path: Path, grids: list[Grid], is_wanted: Callable[[str], bool]
         for at, name in enumerate(header.names)
         if name or any(at < len(row) and row[at].strip() for row in body)
     }
+    if re.search(TIME_WORD, lead := next(iter(names.values()), "")):  # each tag may have a time column of that name
+        clocks = [at for at, name in names.items() if name == lead]
+        names |= {at: f"{lead} {n}" for n, at in enumerate(clocks[1:], 2) if at - 1 not in clocks and at + 1 in names}
     refuse_repeats(list(names.values()))
     units = {name: header.units[at] for at, name in names.items()}
     skip, width = header.rows_above_data, len(header.names)
 
     def numbered(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        return _numbered(path, (chunk.iloc[:, list(names)] for chunk in chunks), list(units), skip + 1)
+        rows = _numbered(path, (chunk.iloc[:, list(names)] for chunk in chunks), list(units), skip + 1)
+        return under_their_headers(rows, units.values(), path.name)
 
     def at_once(numbers: list[str], decimal: str) -> pd.DataFrame | None:
         positions = [at for at, name in names.items() if name in numbers]
         whole = grid.whole(skip, width, positions, decimal) if grid.whole else None
-        return whole if whole is None else next(numbered([whole]))
+        return whole if whole is None else pd.concat(numbered([whole]))
 
     layout = grid.layout.model_copy(update={"header_row": header.row})
     return Source(path.name, layout, list(units), units, numbered(grid.body(skip, width)), path, at_once)
@@ -195,6 +224,13 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
     chunks = map(to_frame, file.iter_batches(batch_rows(len(stored)), columns=stored))
     layout = FileOptions(date_order=options.date_order)
     return Source(path.name, layout, headers, {}, _numbered(path, chunks, headers, 1), path)
+
+
+def _las_source(path: Path, options: FileOptions) -> Source:
+    curves, units = read_las(path, options.encoding)
+    refuse_large_table(path, *curves.shape)
+    layout = options.model_copy(update={"sheet": None})
+    return Source(path.name, layout, list(curves), units, iter([curves.set_axis(curves.index + 1)]), path)
 
 
 def _numbered(path: Path, chunks: Iterator[pd.DataFrame], headers: list[str], first_row: int) -> Iterator[pd.DataFrame]:

@@ -20,23 +20,30 @@ from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.errors import InputError
 from softgauge.tables.grid import HEAD_ROWS, Grid, batches
 from softgauge.tables.limits import LIMITS, refuse_large_table, refuse_past
+from softgauge.tables.moments import CLOCK
 
 # Left open, the choice takes Chinese for Korean.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 # The first wins a tie: a file with semicolons and decimal commas splits evenly on both.
 _SEPARATORS = "\t;|, "
 _BEFORE_UNIT = re.compile(r"(?<=[^\W\d]) (?=[(\[]\D)")  # as in 'X (m)', which is one cell
+_DAY = r"\d{1,4}[-/.](?:\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}"
+_TIMESTAMP = re.compile(rf"(?<!\S){_DAY} +{CLOCK}(?!\S)")
+_BARE = re.compile(rf"-?\d+(?:[.,]\d+)?|{_DAY}|\d\d?:\d\d(?::\d\d)?")
+_DECIMAL_COMMA = re.compile(r"[+-]?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+(?:[eE][+-]?\d+)?")
 _SAMPLE_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 22
 
 
 def text_grid(path: Path, options: FileOptions) -> Grid:
-    encoding = options.encoding or _find_encoding(path)
+    encoding = options.encoding or find_encoding(path)
     try:
-        with _open(path, encoding) as file:
+        with open_text(path, encoding) as file:
             sample = file.read(_SAMPLE_BYTES)
-        separator = options.separator or max(_SEPARATORS, key=partial(_evenness, sample))
+        separator = options.separator or _find_separator(sample, options.decimal)
         head = _head(sample, separator)
+        if joins_times := separator == " " and _has_one_name_for_timestamps(sample):
+            head = _head(sample, separator, joins_times)
     except (UnicodeError, LookupError, csv.Error) as error:
         raise _unreadable(path, encoding, error) from None
     width = max(map(len, head), default=0)
@@ -46,10 +53,10 @@ def text_grid(path: Path, options: FileOptions) -> Grid:
         refuse_large_table(path, _count_lines(path) - 1, width)
     layout = options.model_copy(update={"encoding": encoding, "separator": separator, "sheet": None})
     how = path, encoding, separator
-    return Grid(head, partial(_body, *how), layout, None if separator == " " else partial(_whole, *how))
+    return Grid(head, partial(_body, *how, joins_times), layout, None if separator == " " else partial(_whole, *how))
 
 
-def _find_encoding(path: Path) -> str:
+def find_encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
         sample += file.read(len(sample) % 2 if b"\0" in sample else 0)  # a whole UTF-16 line end
@@ -61,19 +68,42 @@ def _find_encoding(path: Path) -> str:
     return "utf-8" if "utf_8" in match.could_be_from_charset else match.encoding.replace("_", "-")
 
 
-def _open(path: Path, encoding: str) -> io.TextIOWrapper:
+def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     return path.open(encoding="utf-8-sig" if is_utf8 else encoding, newline="")
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _rows(lines: Iterable[str], separator: str, joins_times: bool) -> Iterator[list[str]]:
+    if joins_times:
+        lines = (_TIMESTAMP.sub(r'"\g<0>"', line) for line in lines)
     if separator == " ":
         lines = (_BEFORE_UNIT.sub("", line.replace("\t", " ").strip()) for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _head(sample: str, separator: str) -> list[list[str]]:
-    return list(islice(_rows(io.StringIO(sample, newline=""), separator), HEAD_ROWS))
+def _head(sample: str, separator: str, joins_times: bool = False) -> list[list[str]]:
+    return list(islice(_rows(io.StringIO(sample, newline=""), separator, joins_times), HEAD_ROWS))
+
+
+def _has_one_name_for_timestamps(sample: str) -> bool:
+    """Between spaces, '2024-03-13 06:00' is one cell under 'Time', and two under 'Date Time'."""
+    rows = list(zip(_head(sample, " "), _head(sample, " ", joins_times=True), strict=False))
+    stamped = [at for at, (apart, joined) in enumerate(rows) if len(joined) < len(apart)]
+    if not stamped:
+        return False
+    [((apart, joined), _)] = Counter(tuple(map(len, rows[at])) for at in stamped).most_common(1)
+    first = next(at for at in stamped if len(rows[at][1]) == joined)
+    widths = [len(row) - (row[:1] == ["#"]) for row, _ in reversed(rows[:first])]
+    return next((width == joined for width in widths if width in (apart, joined)), False)
+
+
+def _find_separator(sample: str, decimal: str | None) -> str:
+    lines = [line for line in map(str.strip, sample.splitlines()[:HEAD_ROWS]) if line and line[0] != "#"]
+    with_comma = [line for line in lines[1:] if "," in line]
+    has_one_name = bool(lines) and "," not in lines[0] and not _BARE.fullmatch(lines[0])
+    if with_comma and (has_one_name or decimal == ",") and all(map(_DECIMAL_COMMA.fullmatch, with_comma)):
+        return ";"  # a single column, whose commas are decimal marks
+    return max(_SEPARATORS, key=partial(_evenness, sample))
 
 
 def _evenness(sample: str, separator: str) -> float:
@@ -83,7 +113,7 @@ def _evenness(sample: str, separator: str) -> float:
     except csv.Error:
         return 0
     # Dates and titles hold spaces and commas by chance, so those need a clear lead, or to leave bare numbers.
-    is_bare = bool(rows) and all(re.fullmatch(r"-?\d+([.,]\d+)?", cell) for cell in rows[-1])
+    is_bare = bool(rows) and all(map(_BARE.fullmatch, rows[-1]))
     weight = {" ": 0.9 if is_bare else 0.4, ",": 0.8}.get(separator, 1)
     return weight * max(Counter(map(len, rows)).values(), default=0)
 
@@ -96,7 +126,9 @@ def _count_lines(path: Path) -> int:
     return lines
 
 
-def _body(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
+def _body(
+    path: Path, encoding: str, separator: str, joins_times: bool, skip: int, width: int
+) -> Iterator[pd.DataFrame]:
     try:
         if separator != " ":
             try:
@@ -106,7 +138,7 @@ def _body(path: Path, encoding: str, separator: str, skip: int, width: int) -> I
                 return
             except pa.ArrowInvalid:
                 pass  # Arrow is fast but stops at a ragged row; the csv module goes on from there
-        yield from _ragged_chunks(path, encoding, separator, skip, width)
+        yield from _ragged_chunks(path, encoding, separator, joins_times, skip, width)
     except (UnicodeError, csv.Error) as error:
         raise _unreadable(path, encoding, error) from None
 
@@ -145,7 +177,9 @@ def _frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     return rows.to_pandas(split_blocks=True)
 
 
-def _ragged_chunks(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
+def _ragged_chunks(
+    path: Path, encoding: str, separator: str, joins_times: bool, skip: int, width: int
+) -> Iterator[pd.DataFrame]:
     def fitted(number: int, row: list[str]) -> list[str]:
         if row and len(row) <= width and row[-1].count(separator) >= max(1, width - 1) and "\n" in row[-1]:
             raise csv.Error(f"row {number} runs on over further lines")
@@ -158,8 +192,8 @@ def _ragged_chunks(path: Path, encoding: str, separator: str, skip: int, width: 
             )
         return row if len(row) == width else (row + [""] * width)[:width]
 
-    with _open(path, encoding) as file:
-        numbered = islice(enumerate(_rows(file, separator), start=1), skip, None)
+    with open_text(path, encoding) as file:
+        numbered = islice(enumerate(_rows(file, separator, joins_times), start=1), skip, None)
         for batch in batches((fitted(number, row) for number, row in numbered), width):
             yield pd.DataFrame(batch, dtype="str").replace("", None)
 

@@ -1,0 +1,72 @@
+"""A column of dates and a column of times of day, as one moment."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from softgauge.schemas.columns import Column
+from softgauge.tables.dates import looks_like_date
+from softgauge.tables.matching import column_named
+
+TIME_WORD = r"(?i)time|stamp|date|zeit|datum|heure|hora|时间|时刻|日期"
+CLOCK = r"(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,:]\d+)?)?(?: ?[AaPp][Mm])?"
+_TIME_OF_DAY = rf"(?:[上下]午 ?)?{CLOCK}(?: ?[-~–] ?{CLOCK}|Z| ?[+-]\d\d:?\d\d| [A-Z]{{3,4}})?"
+_DURATION = r"(?i)duration|dauer|elapsed|length|时长|(?:run|running|cycle|down|up|delay|residence|hold)[ _-]?time"
+_COMPACT_DAY = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:\.0)?$"
+_MIDNIGHT = r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$"
+_DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-0[01])[ T]"  # where spreadsheets and databases put a time without a date
+
+
+@dataclass(frozen=True)
+class Moment:
+    day: str
+    clock: str
+    carriers: list[str]  # those of the two that give the moment
+    dropped: list[str]
+
+    def joined(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        moments = _days(chunk[self.day]) + " " + _clocks(chunk[self.clock])
+        return chunk.assign(**dict.fromkeys(self.carriers, moments)).drop(columns=self.dropped)
+
+
+def find_moments(sample: pd.DataFrame, columns: Mapping[str, Column]) -> list[Moment]:
+    """Each time of day goes with the date beside it, or with the only date if its header calls it a time."""
+    headers = list(sample)
+    clocks = [h for h in sample.select_dtypes("str") if _holds_clocks(sample[h]) and not re.search(_DURATION, h)]
+    days = [h for h in headers if _holds_days(sample[h])] if clocks else []
+    moments = []
+    for clock in clocks:
+        at = headers.index(clock)
+        near = [h for h in headers[max(at - 1, 0) : at + 2] if h in days]
+        if near := near or days * (len(days) == 1 and bool(re.search(TIME_WORD, clock))):
+            days.remove(near[0])
+            moments.append(_named(near[0], clock, columns))
+    return moments
+
+
+def _named(day: str, clock: str, columns: Mapping[str, Column]) -> Moment:
+    """The moment stands under the name that is asked for. A half that is asked for as text stays as it is."""
+    asked = {header: column for header in (day, clock) if (column := column_named(header, columns))}
+    carriers = [header for header, column in asked.items() if column.type != "text"]
+    carriers = carriers or [header for header in (day, clock) if header not in asked][:1]
+    return Moment(day, clock, carriers, [h for h in (day, clock) if h not in (*asked, *carriers)])
+
+
+def _holds_clocks(cells: pd.Series) -> bool:
+    return bool(cells.head(20).str.contains(":").any() and _clocks(cells).str.fullmatch(_TIME_OF_DAY).mean() > 0.5)
+
+
+def _holds_days(cells: pd.Series) -> bool:
+    days = _days(cells.dropna().head(50))
+    return len(days) > 0 and sum(looks_like_date(day) and ":" not in day for day in days) >= 0.9 * len(days)
+
+
+def _days(cells: pd.Series) -> pd.Series:
+    text = cells.astype("str").str.strip().str.replace(_MIDNIGHT, "", regex=True)
+    return text.str.replace(_COMPACT_DAY, r"\1-\2-\3", regex=True)
+
+
+def _clocks(cells: pd.Series) -> pd.Series:
+    return cells.astype("str").str.strip().str.replace(_DAY_ZERO, "", regex=True).replace("", None)
