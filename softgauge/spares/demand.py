@@ -9,6 +9,7 @@ import pandas as pd
 
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
+from softgauge.spares.periods import Period
 
 SIZE = "usual order size"
 RULES = {"series-mean": "mean so far", "rate": "rate", "croston": "Croston", "sba": "SBA", "tsb": "TSB"}
@@ -29,7 +30,7 @@ _MOST_CELLS = 5_000_000
 
 @dataclass(frozen=True)
 class Panel:
-    """Places rows in a grid of series by months."""
+    """Places rows in a grid of series by months, or by whichever period the recipe counts."""
 
     series: np.ndarray
     month: np.ndarray
@@ -38,7 +39,7 @@ class Panel:
 
     @classmethod
     def of(cls, values: Mapping[str, Any], recipe: Recipe) -> Self:
-        numbers = month_numbers(values[recipe.named("time") or ""])
+        numbers = Period.of(recipe).numbers(values[recipe.named("time") or ""])
         name = recipe.named("series")
         ids = np.asarray(values[name]) if name else np.zeros(len(numbers))
         series, ids = pd.factorize(ids, use_na_sentinel=False)
@@ -63,12 +64,6 @@ class Panel:
         if (np.asarray(cells) == 0).any():
             demand[np.cumsum(self.totals(np.ones(len(self.series))), axis=1) == 0] = np.nan
         return demand
-
-
-def month_numbers(times: Any) -> np.ndarray:
-    """Months since January 1970. A time column of plain numbers is taken to count months."""
-    times = np.asarray(times)
-    return (times.astype("datetime64[M]") if times.dtype.kind == "M" else times).astype(int)
 
 
 def history(demand: np.ndarray) -> dict[str, np.ndarray]:
@@ -116,7 +111,7 @@ class DemandFeatures:
         panel = Panel.of(values, recipe)
         demand = panel.demand(values[target])
         features = {name: grid[panel.series, panel.month] for name, grid in history(demand).items()}
-        features[SEASON] = (panel.months % 12)[panel.month] + 1.0
+        features[SEASON] = (np.floor(panel.months * Period.of(recipe).months) % 12)[panel.month] + 1.0
         features["rate"] = features["mean so far"]
         if (exposure := recipe.demand.exposure) and exposure in values:
             used = panel.totals(values[exposure], np.nan)
