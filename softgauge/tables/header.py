@@ -36,6 +36,7 @@ def find_header(head: list[list[str]], is_wanted: Callable[[str], bool], stated:
     [(width, _)] = widths.most_common(1) or [(1, 0)]
     rows = [_without_remark_sign([" ".join(cell.split()) for cell in row], width) for row in head]
     texts = _text_columns(rows)
+    rows = _without_wide_titles(rows, texts) if stated is None else rows
     at = _header_position(rows, texts, is_wanted) if stated is None else stated - 1
     at = _numbering_position(rows) if stated is None and at < 0 else at
     if not 0 <= at < len(rows):
@@ -64,6 +65,16 @@ def _text_columns(rows: list[list[str]]) -> set[int]:
     """The positions where the rows of data hold words, and not numbers or dates."""
     columns = zip_longest(*islice((row for row in rows if any(map(_is_value, row))), 40), fillvalue="")
     return {at for at, cells in enumerate(columns) if sum(map(_is_word, cells)) > sum(map(_is_value, cells))}
+
+
+def _without_wide_titles(rows: list[list[str]], texts: set[int]) -> list[list[str]]:
+    """A logger's line about itself can have more cells than the row below, which names every column of the data."""
+    extents = [max((at + 1 for at, cell in enumerate(row) if cell), default=0) for row in rows]
+    for at, row in enumerate(rows[1:10], 1):
+        is_names = 1 < len(set(filter(_is_word, row))) == extents[at] == max(extents[at + 1 :], default=0)
+        if is_names and _filled(rows[at - 1]) > extents[at] and not _is_units(row, texts):
+            return [[]] * at + rows[at:]
+    return rows
 
 
 def _header_position(rows: list[list[str]], texts: set[int], is_wanted: Callable[[str], bool]) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,13 @@ from softgauge.tables.matching import column_named, recogniser
 from softgauge.tables.moments import TIME_WORD
 from softgauge.tables.numbers import holds_numbers, number_text, tidy
 from softgauge.tables.readings import BAD, Readings
+from softgauge.tables.units import split_unit
 
 _TAG = r"(?i)tag|^var|point|signal|channel|sensor|param|analyte|metric|^name$|messstelle|位号|测点|变量"
-_VALUE = r"(?i)value ?y?|(?<![a-z])val\b|(?:mess)?wert|valeur|valor|reading|result|数?值"
+_VALUE = r"(?i:value ?y?|(?<![a-z])val\b|(?:mess)?wert|valeur|valor|reading|result|数?值)"
 _QUALITY = r"(?i)quali|valid|status|good|questionable|质量|状态"
 _UNIT = r"(?i)(?:eng\w*[ _]?)?(?:units?|uom|einheit|单位)"
-_FILLER = rf"{TIME_WORD}|{_VALUE[4:]}|string|column_\d+|^[xy]\b|\b[xy]$"
+_FILLER = rf"(?:(?:date ?)?time(?: ?stamp|string)?|t_stamp|date|zeit(?:stempel)?|时间|{_VALUE})"
 _GOOD = r"(?i)(?:good|ok|gut)(?![a-z]).*|19[2-9]|2[01]\d"  # the numbers are OPC's
 _NOT_GOOD = r"(?i)bad|fail|invalid|uncertain|questionable|error"
 _RUNTIME_EVENT = r"\$RT_\w+\$"  # WinCC logs its own stops among the tags
@@ -70,8 +72,6 @@ class Paired:
 
 def find_export(sample: pd.DataFrame, columns: Mapping[str, Column]) -> Long | Paired | None:
     """None for a plain table, as nearly all are."""
-    if any(column.role == "series" for column in columns.values()):
-        return None
     return _paired(sample) or _long(sample, columns)
 
 
@@ -81,28 +81,32 @@ def _paired(sample: pd.DataFrame) -> Paired | None:
     if len(headers) < 4 or not spells_times(sample[headers[0]].head(50)):
         return None
     clocks, qualities, clock, own = {}, {}, "", list[str]()
-    for header in headers:
+    for header, following in pairwise([*headers, "?"]):
         stem = _stem(header)
-        if not clock or ((not stem or re.search(TIME_WORD, header)) and spells_times(sample[header].head(50))):
+        may_be_clock = not (stem and _stem(following)) or re.search(TIME_WORD, header)
+        if not clock or (may_be_clock and spells_times(sample[header].head(50))):
             clock = header
         elif clock in clocks.values() and re.search(_QUALITY, header) and not _has_fractions(sample[header]):
             own.append(header)
-        elif _stem(clock) in ("", stem) or not stem:
+        elif _stem(clock) in ("", stem, split_unit(stem)[0]) or not stem:
             clocks[header], qualities[header] = clock, (own := [])
         else:
             return None
     times = set(clocks.values())
     is_whole = len(times) + len(clocks) + sum(map(len, qualities.values())) == len(headers)
-    is_mixed = len({bool(_stem(time)) for time in times}) > 1
+    is_mixed = len({bool(_stem(time)) or re.sub(r"[\W\d_]", "", time) for time in times}) > 1
     return Paired(clocks, qualities) if len(times) > 1 and is_whole and not is_mixed else None
 
 
 def _long(sample: pd.DataFrame, columns: Mapping[str, Column]) -> Long | None:
-    if not 3 <= sample.shape[1] <= 12:
+    """Not where a column is asked for that is already there, unless that is the time."""
+    if not 3 <= sample.shape[1] <= 16 or sample.select_dtypes(exclude="number").columns.empty:
+        return None
+    if any(column_named(header, columns) and not spells_times(sample[header].head(50)) for header in sample):
         return None
     times = [header for header in sample if spells_times(sample[header].head(50))]
     others = [header for header in sample if header not in times]
-    if not times or any(column_named(header, columns) for header in others):
+    if not times:
         return None
     qualities = [header for header in others if re.search(_QUALITY, header)]
     others = [header for header in others if header not in qualities and not re.search(TIME_WORD, header)]
@@ -134,7 +138,7 @@ def _is_logged_together(times: pd.Series) -> bool:
 def _only_describes(sample: pd.DataFrame, tag: str, numbers: list[str]) -> bool:
     """Whether the tags recur, and other numbers belong to a tag or count the rows. Else they are measurements."""
     of_tag = sample[numbers].groupby(sample[tag]).nunique().max() <= 1
-    counts = [pd.to_numeric(sample[h], errors="coerce").diff().iloc[1:].eq(1).mean() > 0.9 for h in numbers]
+    counts = [pd.to_numeric(sample[h], errors="coerce").head(500).diff().abs().median() == 1 for h in numbers]
     return sample[tag].nunique() < len(sample) and all(of_tag | np.array(counts, dtype=bool))
 
 
@@ -167,13 +171,14 @@ def _time_header(own: list[str], usual: str, columns: Mapping[str, Column]) -> s
 def _tag_name(header: str, clock: str) -> str:
     if _stem(clock):
         return _stem(header) or _stem(clock)
-    return re.sub(rf"[ _.](?:{_VALUE[4:]})$", "", header, flags=re.IGNORECASE)
+    return re.sub(rf"(?i)[ _.](?:{_VALUE})$", "", header)
 
 
 def _stem(header: str) -> str:
     """'Flow Time' and 'Flow ValueY' both give 'Flow'. 'Time 2' gives nothing."""
-    stem = re.sub(_FILLER, "", header).strip(" _.:-")
-    return "" if re.fullmatch(r"[\W\d_]*", stem) else stem
+    if re.fullmatch(rf"(?i)(?:{_FILLER}|column|[xy])[\W\d_]*", header):
+        return ""
+    return re.sub(rf"(?i)[\W_]*{_FILLER}[)\]]?$|^{_FILLER}[\W_]+", "", header, count=1)
 
 
 def _has_fractions(cells: pd.Series) -> bool:

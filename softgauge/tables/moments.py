@@ -34,7 +34,9 @@ class Moment:
 def find_moments(sample: pd.DataFrame, columns: Mapping[str, Column]) -> list[Moment]:
     """Each time of day goes with the date beside it, or with the only date if its header calls it a time."""
     headers = list(sample)
-    clocks = [h for h in sample.select_dtypes("str") if _holds_clocks(sample[h]) and not re.search(_DURATION, h)]
+    clocks = [
+        h for h in sample.select_dtypes(["str", "object"]) if _holds_clocks(sample[h]) and not re.search(_DURATION, h)
+    ]
     days = [h for h in headers if _holds_days(sample[h])] if clocks else []
     moments = []
     for clock in clocks:
@@ -55,7 +57,7 @@ def _named(day: str, clock: str, columns: Mapping[str, Column]) -> Moment:
 
 
 def _holds_clocks(cells: pd.Series) -> bool:
-    return bool(cells.head(20).str.contains(":").any() and _clocks(cells).str.fullmatch(_TIME_OF_DAY).mean() > 0.5)
+    return bool(_clocks(cells.head(50)).str.fullmatch(_TIME_OF_DAY).mean() > 0.5)
 
 
 def _holds_days(cells: pd.Series) -> bool:
@@ -69,4 +71,4 @@ def _days(cells: pd.Series) -> pd.Series:
 
 
 def _clocks(cells: pd.Series) -> pd.Series:
-    return cells.astype("str").str.strip().str.replace(_DAY_ZERO, "", regex=True).replace("", None)
+    return cells.astype("str").str.strip().str.replace(_DAY_ZERO, "", regex=True).where(lambda text: text != "")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from softgauge.schemas.columns import Column, FileOptions, Target
-from softgauge.tables.dates import parse_dates
+from softgauge.tables.dates import read_times
 from softgauge.tables.limits import refuse_large_table
 from softgauge.tables.matching import column_named
 
@@ -41,8 +41,9 @@ def wide_table(readings: Readings, columns: Mapping[str, Column], layout: FileOp
 
 
 def _instants(readings: Readings, layout: FileOptions) -> np.ndarray:
-    codes, spelled = pd.factorize(readings.times, use_na_sentinel=False)
-    return parse_dates(pd.Series(spelled), layout.date_order)[0].view("int64")[codes]
+    """Readings without a time come last, so that no row with one takes their values."""
+    times = read_times(readings.times, layout.date_order, layout.timezone).values
+    return np.where(np.isnat(times), np.iinfo(np.int64).max, times.view(np.int64))
 
 
 def _rows(instants: np.ndarray, tags: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ from softgauge.tables.text import text_grid
 from softgauge.tables.workbook import is_workbook, workbook_grids
 
 _SAMPLE_CELLS = 50_000
-_LAYOUT_ROWS = 2_000
+_LAYOUT_ROWS = 1_000
 _LARGE_BYTES = 10_000_000
 
 
@@ -143,9 +143,11 @@ def with_decimal_mark(source: Source, options: FileOptions) -> Source:
 
 def arranged(source: Source, columns: Mapping[str, Column]) -> Source:
     """The source with a row for each moment and a column for each tag, however the export lays them out."""
+    if any(column.role == "series" for column in columns.values()):  # a ledger
+        return source
     first = next(source.chunks)
     chunks: Iterator[pd.DataFrame] = chain([first], source.chunks)
-    sample = first.head(_LAYOUT_ROWS)
+    sample = pd.concat([first.iloc[:_LAYOUT_ROWS], first.iloc[_LAYOUT_ROWS :: len(first) // _LAYOUT_ROWS + 1]])
     for moment in find_moments(sample, columns):
         sample, chunks = moment.joined(sample), map(moment.joined, chunks)
         source = replace(source, headers=list(sample), at_once=None)
@@ -222,7 +224,7 @@ def _parquet_source(path: Path, options: FileOptions) -> Source:
     refuse_repeats(headers)
     to_frame = partial(pa.RecordBatch.to_pandas, ignore_metadata=True, integer_object_nulls=True)
     chunks = map(to_frame, file.iter_batches(batch_rows(len(stored)), columns=stored))
-    layout = FileOptions(date_order=options.date_order)
+    layout = FileOptions(date_order=options.date_order, timezone=options.timezone)
     return Source(path.name, layout, headers, {}, _numbered(path, chunks, headers, 1), path)
 
 
