@@ -1,7 +1,10 @@
 """What a recipe can say about one column, and about the file that holds it."""
 
 import math
+import re
+from datetime import timedelta, timezone, tzinfo
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
@@ -39,6 +42,17 @@ class Section(BaseModel):
         return given
 
 
+def zone_named(name: str) -> tzinfo:
+    """A zone such as Europe/Berlin, or a fixed offset such as +08:00."""
+    if found := re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?", name):
+        return timezone(int(f"{found[1]}1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)))
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = did_you_mean(name, sorted(available_timezones())) or " Give one such as Europe/Berlin or +08:00."
+        raise ValueError(f"'{name}' is no time zone.{hint}") from None
+
+
 class FileOptions(Section):
     """How to read a file. What is left out is found from the file itself."""
 
@@ -48,6 +62,13 @@ class FileOptions(Section):
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
     date_order: DateOrder | None = None
+    timezone: str | None = None
+
+    @model_validator(mode="after")
+    def _zone_exists(self) -> Self:
+        if self.timezone is not None:
+            zone_named(self.timezone)
+        return self
 
     def over(self, other: Self) -> Self:
         """These options, with the other's wherever these say nothing."""

@@ -17,10 +17,12 @@ Metric = Literal["rmse", "mae", "mse", "sse", "mape", "r2", "scaled_error", "rel
 class Join(Section):
     """Inputs and targets come in two tables, which `--with` calls by these names."""
 
-    by: Literal["time", "position"]
+    by: Literal["time", "key", "position"]
     inputs: str
     targets: str
+    key: str | None = None
     within_minutes: NonNegativeFloat = 60
+    on_change: bool | None = None  # unstated, it is found from where the log has blanks
     radius: NonNegativeFloat = 50
     file: FileOptions = FileOptions()
 

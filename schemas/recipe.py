@@ -86,8 +86,9 @@ class Recipe(Section):
     @property
     def join_keys(self) -> list[str]:
         """The columns that the two tables of a join share."""
-        time = self.named("time")
-        return self.position if self.join and self.join.by == "position" else [time] if time else []
+        by = self.join and self.join.by
+        name = self.join.key if self.join and by == "key" else self.named("time")
+        return self.position if by == "position" else [name] if name else []
 
     @property
     def timeline(self) -> str | None:
@@ -159,6 +160,9 @@ class Recipe(Section):
                 if isinstance(name, str):
                     yield target, name
 
+    def _naming(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role in ("id", "group")]
+
     def _late_references(self) -> Iterator[str]:
         for target, name in self._references():
             if name not in self.inputs or not self.is_known(name, target):
@@ -179,6 +183,8 @@ class Recipe(Section):
             yield "Lags and demand need a split of the kind 'time'."
         if (self.demand or joined_by == "time") and "time" not in roles:
             yield "Demand, and a join by time, need a column with the role 'time'."
+        if self.join and joined_by == "key" and (self.demand or self.join.key not in self._naming()):
+            yield "A join by key needs a `key` that is a column with the role 'id' or 'group', and no [demand]."
         if ("spatial" in models or joined_by == "position") and not has_position:
             yield "The rule 'spatial', and a join by position, need columns with the roles 'x' and 'y'."
         if not self.lags and ("previous" in models or any(t.trend for t in self.targets.values())):

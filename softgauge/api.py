@@ -60,10 +60,11 @@ def fit(
     """Check a table, tune the candidates, score the winner on held-out rows, and fit it again on all rows.
 
     Give either `target` with the other options of `softgauge init`, or a `recipe`: a built-in one's name, a file, or
-    a dict of its keys. A second table goes under its role, as in `process=history`. `decimal` and `date_order` say
-    how to read cells that are text.
+    a dict of its keys. A second table goes under its role, as in `process=history`, and a draft finds the key,
+    time or position that joins it. `decimal` and `date_order` say how to read cells that are text, and `timezone` is
+    the plant's.
     """
-    options = FileOptions(**{key: further.pop(key) for key in ("decimal", "date_order") if key in further})
+    options = FileOptions(**{key: further.pop(key) for key in ("decimal", "date_order", "timezone") if key in further})
     if unknown := [key for key, value in further.items() if not isinstance(value, pd.DataFrame)]:
         raise InputError(f"`fit` has no option {listed(unknown)}.{did_you_mean(unknown[0], fit.__annotations__)}")
     if len(further) > 1:

@@ -67,6 +67,7 @@ def init(
     name: str,
     target: Annotated[list[str], Parameter(consume_multiple=True)],
     output: Output,
+    joined: With = "",
     time: str | None = None,
     group: str | None = None,
     series: str | None = None,
@@ -94,8 +95,8 @@ def init(
     from softgauge.tables.outputs import is_recipe, refuse_overwrite
     from softgauge.tables.source import Files
 
-    refuse_overwrite(output, is_recipe, [data])
-    files = Files(data)
+    files = Files.of(data, None, joined)
+    refuse_overwrite(output, is_recipe, files.paths)
     draft = draft_recipe(
         files, Wishes(name, target, time, group, series, ignore or [], lags, result_delay, reading.options())
     )
@@ -105,7 +106,10 @@ def init(
     others = [f"{name} ({column.role})" for name, column in drafted.columns.items() if column.role != "input"]
     print(f"Wrote {output}: {len(drafted.inputs)} inputs, split by {drafted.split.kind.replace('random', 'chance')}.")
     print(*draft.remarks, *checked.remarks, *([f"Not inputs: {', '.join(others)}."] if others else []), sep="\n")
-    print(f'Next: softgauge train "{output}" "{data}"')
+    print(
+        f'Next: softgauge train "{output}" "{data}"',
+        *(f'--with {role}="{path}"' for role, path in files.others.items()),
+    )
 
 
 def recipe(name: str, /, *, output: Output) -> None:

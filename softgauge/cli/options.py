@@ -26,7 +26,7 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
 Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 With = Annotated[
     str,
-    Parameter(show_default=False, name="--with", help="ROLE=FILE: the other table, where the recipe declares a join."),
+    Parameter(show_default=False, name="--with", help="ROLE=FILE: a second table to join, as in process=history.csv."),
 ]
 
 
@@ -45,6 +45,8 @@ class FileFlags:
     "The decimal mark."
     date_order: Literal["day-first", "month-first", "year-first"] | None = None
     "How to read 01/02/21."
+    timezone: str | None = None
+    "The plant's time zone, such as Europe/Berlin or +08:00. It holds for both files of a join."
 
     def options(self) -> "FileOptions":
         from pydantic import ValidationError

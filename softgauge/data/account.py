@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from softgauge.data.span import Span
 from softgauge.schemas.columns import FileOptions
 from softgauge.tables.conversion import SIDES, as_text
+from softgauge.tables.zones import Clock
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Account:
     faulty_rows: pd.Index
     remarks: list[str]
     is_simulated: bool
+    clock: Clock | None = None
+    span: Span | None = None
 
     @property
     def rejected_rows(self) -> pd.Index:
@@ -39,6 +43,7 @@ class Account:
 
     def rejecting(self, rows: pd.DataFrame, column: str, problem: str, is_fault: bool = True) -> "Account":
         rows = rows[~rows.index.isin(self.rejected_rows)]
+        rows = as_shown(rows, self.clock)
         cells = rows[rows.columns.intersection(list(self.headers))].rename(columns=self.headers)
         reasons = pd.DataFrame({"row in file": rows.index, "rejected because": f"{column}: {problem}"}, rows.index)
         return replace(
@@ -71,7 +76,7 @@ class Account:
     def sentences(self) -> list[str]:
         options = self.layout.model_dump(exclude_none=True).items()
         how = ", ".join(f"{key.replace('_', ' ')} {value!r}" for key, value in options)
-        return [self.summary, *([f"Read with {how}."] if how else [])]
+        return [self.summary, *([str(self.span)] if self.span else []), *([f"Read with {how}."] if how else [])]
 
     def tally(self) -> pd.DataFrame:
         """The findings counted by kind, the most frequent first. Each word in a number column is a kind."""
@@ -87,6 +92,11 @@ class Account:
         tally.loc[tally["problem"].isin(SIDES), "outcome"] = "learned as a bound"
         titles = {"count": "rows", "row": "first in row"}
         return tally[["column", "problem", "value", "count", "row", "outcome"]].rename(columns=titles)
+
+
+def as_shown(rows: pd.DataFrame, clock: Clock | None) -> pd.DataFrame:
+    """The rows with their times as the plant's clock showed them."""
+    return rows.assign(**{name: clock.shown(rows[name]) for name in rows.select_dtypes("datetime")}) if clock else rows
 
 
 def finding(rows: object, column: str, values: object, problem: str, rejects: bool) -> pd.DataFrame:

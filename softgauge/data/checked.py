@@ -10,6 +10,7 @@ import pandas as pd
 
 from softgauge.data.account import Account
 from softgauge.schemas.recipe import Recipe
+from softgauge.tables.zones import Clock
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class CheckedData:
         return self.samples[self.is_kept] if len(self.rejected) else self.samples
 
     @property
+    def clock(self) -> Clock | None:
+        """How the times stand to the plant's own, if they have an offset or a zone."""
+        return self.accounts[0].clock
+
+    @property
     def is_simulated(self) -> bool:
         return any(account.is_simulated for account in self.accounts)
 
@@ -70,9 +76,15 @@ class CheckedData:
 
     def without_readings(self, name: str, is_meant: np.ndarray, problem: str) -> Self:
         """With gaps for some of an input's values, which are listed."""
-        listed = self.inputs[name][is_meant & ~self.inputs.index.isin(self.accounts[-1].rejected_rows)]
-        accounts = [*self.accounts[:-1], self.accounts[-1].noting(listed, problem)]
-        return replace(self, inputs=self.inputs.assign(**{name: self.inputs[name].mask(is_meant)}), accounts=accounts)
+        at = 0 if self.input_rows is None else len(self.accounts) - 1
+        listed = self.inputs[name][is_meant & ~self.inputs.index.isin(self.accounts[at].rejected_rows)]
+        inputs, accounts = self.inputs.assign(**{name: self.inputs[name].mask(is_meant)}), list(self.accounts)
+        measurements = self.measurements
+        if name in measurements:  # it stands on the laboratory's sheet, and the log only repeats it
+            at, listed = 0, measurements[name][measurements[name].isin(self.inputs[name][is_meant])]
+            measurements = measurements.assign(**{name: measurements[name].drop(listed.index)})
+        accounts[at] = accounts[at].noting(listed, problem)
+        return replace(self, inputs=inputs, measurements=measurements, accounts=accounts)
 
 
 def beside(measurements: pd.DataFrame, inputs: pd.DataFrame, input_rows: np.ndarray | None) -> pd.DataFrame:

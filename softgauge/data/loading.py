@@ -1,12 +1,12 @@
 """From the user's tables to checked data."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 from softgauge.data.account import Account
 from softgauge.data.checked import CheckedData
-from softgauge.data.joins import joined, open_halves
+from softgauge.data.halves import open_halves
+from softgauge.data.joins import joined
 from softgauge.data.validation import validate
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
@@ -25,19 +25,9 @@ def load_samples(recipe: Recipe, tables: Tables, review: Review) -> CheckedData:
     if not tables.others:
         return reviewed(validate(tables.open(recipe.file, recipe.declared), recipe), review)
     measured, logged = (reviewed(validate(source, half), review) for half, source in open_halves(recipe, tables))
-    return reviewed(_without_unmatched(joined(recipe, measured, logged)), review)
+    return reviewed(joined(recipe, measured, logged), review)
 
 
 def reviewed(data: CheckedData, review: Review) -> CheckedData:
     review(data.accounts[0], data.recipe)
     return data
-
-
-def _without_unmatched(data: CheckedData) -> CheckedData:
-    join, (account, *others) = data.recipe.join, data.accounts
-    assert join and data.input_rows is not None
-    if not len(alone := data.measurements[data.input_rows < 0]):
-        return data
-    problem = f"no row of '{join.inputs}' in the {join.within_minutes:g} minutes before"
-    account = account.rejecting(alone, data.recipe.join_keys[0], problem)
-    return replace(data, rejected=account.rejected_rows, accounts=[account, *others])

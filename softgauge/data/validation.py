@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from softgauge.data.account import Account
+from softgauge.data.account import Account, as_shown
 from softgauge.data.checked import CheckedData
 from softgauge.data.columns import match_columns
 from softgauge.data.faults import find_faults, without_impossible
+from softgauge.data.span import Span
+from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.tables.conversion import SIDES, Unread, convert
@@ -18,8 +20,13 @@ from softgauge.tables.source import Source
 def validate(source: Source, recipe: Recipe) -> CheckedData:
     matched = match_columns(source, recipe)
     recipe, cells = matched.recipe, matched.cells
+    recipe = recipe.changed(file=FileOptions(timezone=source.layout.timezone).over(recipe.file))  # a model keeps it
     converted = convert({n: cells[matched.headers[n]] for n in recipe.declared}, recipe.declared, source.layout)
     frame = pd.DataFrame(converted.values, index=cells.index, copy=False)
+    time = recipe.named("time") or ""
+    clock = converted.clocks.get(time)
+    if recipe.demand:  # a month is the calendar's
+        frame, clock = as_shown(frame, clock), None
     _refuse_columns_of_words(converted.unread, frame, recipe, source.name)
     findings, faulty_rows = find_faults(frame, converted.unread, recipe)
     account = Account(
@@ -33,9 +40,11 @@ def validate(source: Source, recipe: Recipe) -> CheckedData:
         faulty_rows=faulty_rows,
         remarks=matched.remarks,
         is_simulated=matched.is_simulated,
+        clock=clock,
+        span=Span.of(frame.get(time, []), clock),
     )
     if len(faulty_rows):
-        frame = pd.DataFrame(without_impossible(converted.values, recipe), cells.index).dropna(subset=recipe.placing)
+        frame = pd.DataFrame(without_impossible(dict(frame.items()), recipe), cells.index).dropna(subset=recipe.placing)
     return replace(CheckedData.flat(recipe, frame, [account], account.rejected_rows), sides=_sides(findings))
 
 

@@ -2,25 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import tomlkit
 from jinja2 import Environment, PackageLoader
 
 from softgauge.data.clock import minutes
+from softgauge.data.loading import load_samples, refuse_mostly_bad
+from softgauge.data.screening import leak_sentence
+from softgauge.drafting.joining import draft_join, other_sheets
 from softgauge.drafting.ledger import for_demand
-from softgauge.drafting.roles import Entries, column_entries
+from softgauge.drafting.links import Sheet
+from softgauge.drafting.roles import Entries, column_entries, named
 from softgauge.drafting.traps import without_traps
 from softgauge.schemas.columns import Column, FileOptions
+from softgauge.schemas.errors import InputError
 from softgauge.schemas.loading import parse_toml
 from softgauge.schemas.recipe import Recipe
 from softgauge.spares.ledger import month_columns
-from softgauge.tables.conversion import convert
+from softgauge.statistics.leaks import certain_leaks
 from softgauge.tables.matching import match_headers, refuse_missing
-from softgauge.tables.source import Source, Tables
+from softgauge.tables.source import Tables
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ def draft_recipe(tables: Tables, wishes: Wishes) -> Draft:
     """It sets no ranges, since a sample cannot tell the possible."""
     roles = dict.fromkeys(wishes.ignore, "ignore") | dict.fromkeys(wishes.targets, "target")
     roles |= {name: role for role in ("time", "group", "series") if (name := getattr(wishes, role))}
+    return _of_two(tables, wishes, roles) if tables.others else _of_one(tables, wishes, roles)
+
+
+def _of_one(tables: Tables, wishes: Wishes, roles: dict[str, str]) -> Draft:
     hoped_for = dict.fromkeys(roles, Column())
     source = tables.open(wishes.file, hoped_for)
     months = month_columns(source.headers, source.layout.date_order) if wishes.series else {}
@@ -69,8 +77,39 @@ def draft_recipe(tables: Tables, wishes: Wishes) -> Draft:
         entries = for_demand(entries, cells, None if months else cells[next(iter(targets))])
     else:
         entries, remarks = without_traps(entries, targets, cells, source, is_ordered=bool(wishes.time or wishes.lags))
-    has_role = {entry.get("role") for entry in entries.values()}
-    is_timed = bool(wishes.lags or wishes.series) or ((wishes.time or "time" in has_role) and "group" not in has_role)
+        remarks += other_sheets(Sheet(source, cells, entries), wishes.file)
+    time = named(entries, "time")
+    long_stop = _long_stop(Sheet(source, cells, entries).values(time)) if wishes.lags and time else None
+    return _written(wishes, entries, targets, remarks, long_stop=long_stop)
+
+
+def _of_two(tables: Tables, wishes: Wishes, roles: dict[str, str]) -> Draft:
+    """Leaks, and how often the target is measured, show only once the tables are joined."""
+    if wishes.series:
+        raise InputError("A demand recipe is drafted from one table. For two, copy the recipe 'spares-demand'.")
+    found = draft_join(tables, roles, wishes.file)
+    wishes, entries, remarks = replace(wishes, file=found.lab_options), found.columns, found.remarks
+    recipe = _written(wishes, entries, found.targets, remarks, found.join).recipe
+    rows = load_samples(recipe, tables, refuse_mostly_bad).kept
+    leaks = {leak: name for name in recipe.targets for leak in certain_leaks(rows[recipe.number_inputs], rows[name])}
+    if leaks and len(leaks) < len(recipe.inputs):
+        entries, remarks = entries | {name: {"role": "ignore"} for name in leaks}, [*remarks, leak_sentence(leaks)]
+    time = recipe.named("time")
+    long_stop = _long_stop(rows[time]) if wishes.lags and time else None
+    return _written(wishes, entries, found.targets, remarks, found.join, long_stop)
+
+
+def _written(
+    wishes: Wishes,
+    entries: Entries,
+    targets: Entries,
+    remarks: list[str],
+    join: dict[str, Any] | None = None,
+    long_stop: float | None = None,
+) -> Draft:
+    has_group = bool(named(entries, "group"))
+    needs_order = wishes.lags or wishes.series or (join and join["by"] == "time")
+    is_timed = needs_order or ((wishes.time or named(entries, "time")) and not has_group)
     templates = Environment(loader=PackageLoader(__package__), trim_blocks=True, keep_trailing_newline=True)
     templates.filters["toml"] = _toml
     text = templates.get_template("recipe.toml.jinja").render(
@@ -78,22 +117,19 @@ def draft_recipe(tables: Tables, wishes: Wishes) -> Draft:
         file=wishes.file.model_dump(exclude_none=True),
         targets=targets,
         columns=entries,
+        join=join,
         lags=wishes.lags,
         result_delay=wishes.result_delay,
-        long_stop=_long_stop(entries, cells, source) if wishes.lags else None,
+        long_stop=long_stop,
         demand=bool(wishes.series),
-        split="time" if is_timed else "group" if "group" in has_role else "random",
+        split="time" if is_timed else "group" if has_group else "random",
     )
     return Draft(text, parse_toml(text, Recipe, "The recipe"), remarks)
 
 
-def _long_stop(entries: Entries, cells: pd.DataFrame, source: Source) -> float | None:
+def _long_stop(times: Any) -> float:
     """Thirty usual steps without a row."""
-    for name, entry in entries.items():
-        if entry.get("role") == "time":
-            times = convert({name: cells[name]}, {name: Column(**entry)}, source.layout).values[name]
-            return float(f"{30 * np.nanmedian(np.diff(np.unique(minutes(times)))):.3g}")
-    return None
+    return float(f"{30 * np.nanmedian(np.diff(np.unique(minutes(times)))):.3g}")
 
 
 def _toml(value: Any) -> str:

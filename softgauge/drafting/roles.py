@@ -13,15 +13,20 @@ from softgauge.tables.source import Source
 
 _ID_ENDINGS = r"(?i)(?:.*[\s_])?(?:id|no\.?|serial)|.*(?:编号|序号)|unnamed: \d+"
 
+_LATER_TIMES = r"(?i)report|result|approv|complet|receiv|enter|releas|analy[sz]ed|报告"
 
 Entries = dict[str, dict[str, Any]]
+
+
+def named(entries: Entries, role: str) -> str | None:
+    return next((name for name, entry in entries.items() if entry.get("role") == role), None)
 
 
 def column_entries(cells: pd.DataFrame, source: Source, roles: dict[str, str]) -> Entries:
     columns = {header: infer_column(cells[header], source.units.get(header)) for header in cells}
     dates = [header for header, column in columns.items() if column.type == "date" and header not in roles]
     if dates and "time" not in roles.values():  # a random split would flatter a table in time order
-        roles = roles | {dates[0]: "time"}
+        roles = roles | {min(dates, key=lambda header: bool(re.search(_LATER_TIMES, header))): "time"}
     entries = {}
     for header, column in columns.items():
         role = roles.get(header) or _likely_role(cells[header], column)

@@ -8,6 +8,7 @@ import pandas as pd
 from softgauge.data.screening import leak_sentence
 from softgauge.drafting.roles import Entries
 from softgauge.schemas.columns import Column
+from softgauge.schemas.errors import listed
 from softgauge.statistics.leaks import certain_leaks
 from softgauge.statistics.outliers import is_continuous
 from softgauge.tables.conversion import convert
@@ -16,6 +17,7 @@ from softgauge.tables.source import Source
 _NAMED_AS_LOT = (
     r"(?i)(?:.*[\s_])?(?:lot|batch|sample|specimen|charge|coil|heat)[\s_]*(?:id|no\.?|nr\.?|number|#)?|.*[批炉样]号"
 )
+_ELEMENT = r"(?:w\W?)?\W?(?:[CPSV]|Si|Mn|Ti|Cr|Ni|Cu|Mo|Al|Fe|Zn|Pb|Mg|SiO2|CaO|MgO|Al2O3|FeO)[\W_]*(?:ppm|pct)?\W*"
 _FEWEST_LOTS = 8
 _LARGEST_LOT = 12  # rows, for a column that is not named as one
 _SPREAD_WITHIN = 0.2
@@ -49,7 +51,17 @@ def without_traps(
             kept_together = "" if is_ordered or has_group else ", and each lot's rows are held out together"
             remarks.append(f"'{name}' names lots, so it is no input{kept_together}.")
             has_group = True
-    return entries, remarks
+    return entries, remarks + _same_assay(entries, targets)
+
+
+def _same_assay(entries: Entries, targets: Entries) -> list[str]:
+    elements = [name for name, entry in entries.items() if "role" not in entry and re.fullmatch(_ELEMENT, name, re.I)]
+    if len(elements) < 2 or not any(re.fullmatch(_ELEMENT, name, re.I) for name in targets):
+        return []
+    return [
+        f"{listed(elements)} may come from the same assay as the target. If so, they are not known when a "
+        "prediction is needed: leave them out with --ignore, or take the inputs from another table with --with."
+    ]
 
 
 def _names_lots(cells: pd.Series, measured: pd.DataFrame) -> bool:

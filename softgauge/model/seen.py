@@ -39,7 +39,11 @@ class SeenRows:
             key_columns = list(known.columns.difference(numbers.columns))
             compared = [*recipe.targets, *numbers.nunique().nlargest(_MOST_COMPARED).index]
         key_columns = [name for name in key_columns if name not in recipe.position]
-        return cls(key_columns, np.unique(_hashes(rows, key_columns)), compared, rows[compared].to_numpy(float))
+        spellings = [rows]
+        if time and not compared and recipe.file.timezone:  # a file that ends in another season is kept an hour off
+            spellings += [rows.assign(**{time: rows[time] + pd.Timedelta(hours=hours)}) for hours in (-1, 1)]
+        keys = np.unique([_hashes(spelling, key_columns) for spelling in spellings])
+        return cls(key_columns, keys, compared, rows[compared].to_numpy(float))
 
     def contains(self, rows: pd.DataFrame) -> np.ndarray:
         is_seen = np.isin(_hashes(rows, self.key_columns), self.keys)

@@ -1,9 +1,11 @@
 """The one pipeline from checked data to a scored model, for flows, notebooks and tests alike."""
 
+from dataclasses import replace
 from functools import partial
 
 from threadpoolctl import threadpool_limits
 
+from softgauge.data.account import as_shown
 from softgauge.data.checked import CheckedData
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.refit import refit
@@ -26,7 +28,7 @@ def learn(data: CheckedData, procedure: Procedure = HELD_OUT, steps: Steps | Non
     steps = steps or Steps()
     with threadpool_limits(1, "blas"):  # the cores are busy with candidates, and one thread keeps sums reproducible
         diagnosis = steps.run("diagnose", partial(diagnose, data.kept, data.recipe))
-        dataset = steps.run("derive features", partial(Dataset.of, data, history_of(data.recipe)))
+        dataset = steps.run("derive features", partial(_dataset, data))
         folds = steps.run("split", partial(procedure.folds, dataset))
         evaluation = _tune_all(dataset, folds, steps)
         studies = _study_all(evaluation, steps)
@@ -37,8 +39,14 @@ def learn(data: CheckedData, procedure: Procedure = HELD_OUT, steps: Steps | Non
 def rehearse(recipe: Recipe, tables: Tables) -> CheckedData:
     """Go as far as the split, which takes moments, so that a recipe that cannot train is refused as it is drafted."""
     data = load(recipe, tables)
-    HELD_OUT.folds(Dataset.of(data, history_of(data.recipe)))
+    HELD_OUT.folds(_dataset(data))
     return data
+
+
+def _dataset(data: CheckedData) -> Dataset:
+    """Once the features are derived, times only label rows, so they are given as the plant's clock showed them."""
+    dataset = Dataset.of(data, history_of(data.recipe))
+    return replace(dataset, labels=as_shown(dataset.labels, data.clock))
 
 
 def _tune_all(dataset: Dataset, folds: list[Fold], steps: Steps) -> Evaluation:

@@ -10,9 +10,11 @@ import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from softgauge.data.account import as_shown
 from softgauge.model.model import Model
 from softgauge.pipeline.loading import open_to_predict, unchecked_rows
 from softgauge.tables.arrival import unchanged
+from softgauge.tables.conversion import as_text
 from softgauge.tables.outputs import is_predictions, refuse_overwrite
 from softgauge.tables.source import Files
 from softgauge.tables.writer import write_table
@@ -58,8 +60,7 @@ def predict_file(model: Model, files: Files, output: Path) -> Tally:
 
 def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
     if files.others:
-        rows, is_wanted = unchecked_rows(model, files)
-        yield model.predict(rows)[is_wanted]
+        yield _joined(model, files)
         return
     source = open_to_predict(model.recipe, files)
     headers = model.intake.match(source.headers, source.name, source.units)
@@ -76,3 +77,11 @@ def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(cpu_count()) as pool:
         while some := list(islice(pairs, cpu_count())):
             yield from pool.map(lambda pair: answer(*pair), some)
+
+
+def _joined(model: Model, files: Files) -> pd.DataFrame:
+    rows, is_wanted, clock = unchecked_rows(model, files)
+    answers = model.predict(rows)
+    if clock and (time := model.recipe.named("time")):
+        answers[time] = as_text(as_shown(rows[[time]], clock)[time])
+    return answers[is_wanted]

@@ -1,5 +1,6 @@
 """What `check --json` prints."""
 
+from dataclasses import asdict
 from typing import Any
 
 from softgauge.data.account import Account
@@ -32,5 +33,6 @@ def _about_file(account: Account) -> dict[str, Any]:
         "rows_read": account.rows_read,
         "rows_kept": account.rows_kept,
         "rows_rejected": len(account.rejected),
+        "span": account.span and asdict(account.span),
         "findings": account.findings.to_dict("records"),
     }

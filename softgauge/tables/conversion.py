@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from softgauge.schemas.columns import Column, DateOrder, FileOptions, Target
-from softgauge.tables.dates import parse_dates
+from softgauge.tables.dates import read_times
 from softgauge.tables.numbers import parse_numbers, split_bound, to_number
+from softgauge.tables.zones import Clock
 
 # What historians and well logs write in place of a value. So is anything from 1e29 up.
 _MARKERS = (-999, -999.25, -999.9, -999.99, -9999, -9999.25, -9999.9, -9999.99, -99999, -999999)
@@ -31,21 +32,25 @@ class Converted:
     values: dict[str, Any]
     unread: list[Unread]
     date_order: DateOrder | None
+    clocks: dict[str, Clock | None]
 
 
 def convert(cells: Mapping[str, Any], columns: Mapping[str, Column], layout: FileOptions) -> Converted:
     """Cells that spell no value become gaps, and are listed. So are a target's bounds, which give their limit."""
     values: dict[str, Any] = {}
     unread: list[Unread] = []
+    clocks: dict[str, Clock | None] = {}
     order = layout.date_order
     for name, given in cells.items():
         column = columns[name]
         if column.type == "text":
             values[name] = as_text(given, column.missing)
         elif column.type == "date":
-            values[name], order = parse_dates(given, order)
-            text = pd.Series(as_text(given))[np.isnat(values[name])].dropna()
-            unread += [Unread(name, text, "not a date")] if len(text) else []
+            values[name], order, clocks[name] = read_times(given, order, layout.timezone)
+            if len(unreadable := np.flatnonzero(np.isnat(values[name]))):
+                text = pd.Series(as_text(pd.Series(given).iloc[unreadable]), unreadable).dropna()
+                problem = f"not a date in {layout.timezone}" if layout.timezone else "not a date"
+                unread += [Unread(name, text, problem)] if len(text) else []
         else:
             values[name], words = parse_numbers(given, layout.decimal, column.unit)
             if isinstance(column, Target) and words is not None and len(words):
@@ -60,7 +65,7 @@ def convert(cells: Mapping[str, Any], columns: Mapping[str, Column], layout: Fil
                 unread.append(Unread(name, spelled, "a marker for a missing value"))
                 values[name] = values[name].copy()
                 values[name][marked] = np.nan
-    return Converted(values, unread, order)
+    return Converted(values, unread, order, clocks)
 
 
 def as_text(cells: Any, missing: list[float | str] | None = None) -> np.ndarray:

@@ -2,14 +2,17 @@
 
 import re
 import warnings
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from softgauge.schemas.columns import DateOrder
+from softgauge.schemas.columns import DateOrder, zone_named
 from softgauge.schemas.errors import InputError
 from softgauge.tables.numbers import means_no_value
+from softgauge.tables.zones import Clock, on_one_clock, split_offsets
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -22,10 +25,10 @@ _LOOKS_LIKE_A_DATE = re.compile(
     rf"|(?:[a-z]+,? )?(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ']?\d{{1,4}}\b.*",
     re.IGNORECASE,
 )
-_SPAN = r"( \d{1,2}:\d\d) ?[-~–] ?\d{1,2}:\d\d$"  # 08:00-09:00 is a shift or an hour's mean, not an offset from UTC
+_SPAN = r"( \d{1,2}:\d\d) ?[-~–] ?(\d{1,2}:\d\d)$"
 _MIDNIGHT = r"[ T]24:00"
 _TOWARDS_ISO = {
-    r"\(?(?:星期|周)[一二三四五六日天]\)?| [A-Z]{1,3}[ESD]T$": "",
+    r"\(?(?:星期|周)[一二三四五六日天]\)?": "",
     r"(\d)_(\d{1,2})[:_.-]?(\d\d)[:_.-]?(\d\d)": r"\1 \2:\3:\4",
     r"(\d)_(\d{1,2})[:_.-]?(\d\d)$": r"\1 \2:\3",
     r"\s*[年月]\s*(\d)": r"-\1",
@@ -60,6 +63,17 @@ _NAMED_AS_TIME = re.compile(
     r"(?i)stamp|epoch|unix|utc|\bdate|_date|datum|fecha|日期|时间戳|^\W*(?:(?:sample|log|local|event|lab)[ _]?)?"
     r"(?:time|ts|t|zeit|时间|sampled(?:[ _]at)?)(?:[ _(\[]+m?s\W*)?$"
 )
+_TAGS_TIME = re.compile(
+    r"(?i)^(?!.*(?:run|operat|total|elaps|cumul|hours|life|betrieb|lauf|累计|运行)).*(?:\btime|_time|zeit|时间)"
+)
+
+
+class Times(NamedTuple):
+    """NaT stands where a cell spells no time. `order` is that of day and month, where it mattered."""
+
+    values: np.ndarray
+    order: DateOrder | None
+    clock: Clock | None
 
 
 def looks_like_date(text: str) -> bool:
@@ -75,15 +89,39 @@ def counts_steps(cells: pd.Series) -> bool:
 
 def parse_dates(cells: Any, order: DateOrder | None = None) -> tuple[np.ndarray, DateOrder | None]:
     """The cells as times (NaT where they spell none), and the order of day and month where it mattered."""
+    return read_times(cells, order)[:2]
+
+
+def read_times(cells: Any, order: DateOrder | None = None, timezone: str | None = None) -> Times:
+    """The cells on one clock that never jumps. `timezone` is the plant's, and that of cells without an offset."""
+    zone = zone_named(timezone) if timezone else None
     codes, distinct = pd.factorize(pd.Series(cells).astype("str"), use_na_sentinel=False)
-    text = pd.Series(distinct, dtype="str").str.strip().str.removesuffix(".0").str.replace(_SPAN, r"\1", regex=True)
+    text = _without_spans(pd.Series(distinct, dtype="str").str.strip().str.removesuffix(".0"))
+    text, offsets = split_offsets(text, zone)
+    wall, order = _wall_times(text, order)
+    if (is_number := text.str.fullmatch(r"\d{9}[\d.,]*")).any():  # an epoch counts in UTC
+        epochs = _epoch_micros(_numbers(text.where(is_number))).round().to_numpy()
+        offsets[wall.astype(np.int64) == epochs] = 0
+    values, clock = on_one_clock(wall[codes], offsets[codes], zone)
+    return Times(values, order, clock)
+
+
+def _without_spans(text: pd.Series) -> pd.Series:
+    """08:00-09:00 is a shift or an hour's mean. An end that many starts share is an offset from UTC."""
+    shortened = text.str.replace(_SPAN, r"\1", regex=True)
+    starts, ends = (text[text != shortened].dropna().head(500).str.extract(_SPAN)[at] for at in (0, 1))
+    return text if ends.nunique() <= 2 < starts.nunique() else shortened
+
+
+def _wall_times(text: pd.Series, order: DateOrder | None) -> tuple[np.ndarray, DateOrder | None]:
+    with suppress(pa.ArrowInvalid):  # the quick way, for plain ISO throughout
+        return pa.array(text).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False), order
     ends_day = text.str.count(_MIDNIGHT).fillna(0)
     text = text.str.replace(_MIDNIGHT, " 00:00", regex=True)
-    is_iso = text.str.match(r"\d{4}-\d\d-\d\d")
-    times = _parse(text.where(is_iso), "ISO8601")
+    times = _parse(text.where(text.str.match(r"\d{4}-\d\d-\d\d")), "ISO8601")
     if len(rest := text[times.isna()].dropna()):
         times[rest.index], order = _parse_spelled(rest.str.normalize("NFKC"), order)
-    return (times + pd.to_timedelta(ends_day, "D")).dt.as_unit("us").to_numpy()[codes], order
+    return (times + pd.to_timedelta(ends_day, "D")).dt.as_unit("us").to_numpy(), order
 
 
 def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series, DateOrder | None]:
@@ -98,7 +136,10 @@ def _parse_spelled(text: pd.Series, order: DateOrder | None) -> tuple[pd.Series,
         text = text.str.replace(_YEAR_LAST, _AS_ISO[order], regex=True)
         text = text.str.replace(r"^([0-6]\d)-(\d+-)", r"20\1-\2", regex=True)
         text = text.str.replace(r"^([7-9]\d)-(\d+-)", r"19\1-\2", regex=True)
-    is_date = text.map(looks_like_date) | text.str.fullmatch(r"(?:19|20)\d{6}(?:[ T]?\d{4,6})?")
+    is_date = text.map(looks_like_date) | text.str.fullmatch(
+        r"(?:19|20)\d{6}(?:[ T]?\d{4,6})?|(?:19|20)\d{6}[ T]\d\d:[\d:.]+"
+    )
+    is_date &= ~text.str.contains(r":\d\d\S*\s*[+]\d")  # an offset in a form that was not understood
     is_date &= ~text.str.match(r"\d{4}-(?:1[3-9]|[2-9]\d)-")  # pandas would swap day and month to fit
     text = text.str.strip().where(is_date)
     times = _parse(text, "ISO8601").fillna(from_numbers)
@@ -124,10 +165,7 @@ def _find_order(text: pd.Series) -> DateOrder:
 
 def _parse(text: pd.Series, form: str) -> pd.Series:
     with warnings.catch_warnings(action="ignore"):
-        try:  # one offset throughout is the plant's own clock
-            times = pd.to_datetime(text, format=form, errors="coerce")
-        except ValueError:
-            times = pd.to_datetime(text, format=form, errors="coerce", utc=True)
+        times = pd.to_datetime(text, format=form, errors="coerce", utc=True)
     return times.dt.tz_localize(None).dt.as_unit("us")
 
 
@@ -143,7 +181,9 @@ def spells_times(cells: pd.Series) -> bool:
     times = _from_numbers(sample).dropna()
     if len(times) < 0.9 * len(sample):
         return False
-    if _NAMED_AS_TIME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(cells.name))):
+    header = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(cells.name))
+    is_in_order = times.is_monotonic_increasing or times.is_monotonic_decreasing
+    if _NAMED_AS_TIME.search(header) or (is_in_order and _TAGS_TIME.search(header)):
         return True
     return _ticks(filled.head(500).astype("str"))
 

@@ -8,7 +8,7 @@ import pandas as pd
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError
 from softgauge.tables.matching import refuse_repeats
-from softgauge.tables.source import Source, with_decimal_mark
+from softgauge.tables.source import Source, arranged, with_decimal_mark
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Frames:
         cells = pd.DataFrame(dict(zip(headers, (_as_saved(c) for _, c in frame.items()), strict=True)), copy=False)
         chunks = [cells.reset_index(drop=True)] if cells.size else []
         options = self.options.over(options)
-        layout = FileOptions(date_order=options.date_order)
-        return with_decimal_mark(Source(name, layout, headers, {}, iter(chunks)), options)
+        layout = FileOptions(date_order=options.date_order, timezone=options.timezone)
+        return arranged(with_decimal_mark(Source(name, layout, headers, {}, iter(chunks)), options), columns)
 
 
 def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
