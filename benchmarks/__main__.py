@@ -17,6 +17,7 @@ SECTIONS = [
     "forest_search",
     "tuners",
     "methods",
+    "budget",
     "commands",
     "scale",
     "reading",

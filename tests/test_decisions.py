@@ -168,6 +168,14 @@ def test_an_order_is_the_stock_level_less_the_stock(order):
     assert list(sheet["order"]) == list((sheet["stock_level"] - parts["stock"]).clip(0))
 
 
+def test_a_budget_draws_a_page_that_replaces_no_other(order, save, tmp_path):
+    prices = ["--stock", save("prices.csv", pd.DataFrame({"part": SPARES["part"].unique(), "price": 2.0}))]
+    for budget in (50, 20):
+        assert order("--lead-time", 6, *prices, "--budget", budget)["cost"].sum() == budget
+    (tmp_path / "order.html").write_text("mine", encoding="utf-8")
+    assert "is there already" in order("--lead-time", 6, *prices, "--budget", 20, code=2)
+
+
 def test_a_busier_plan_needs_more_stock(order, save):
     plans = PLAN, PLAN.eval("flight_hours = 1.6 * flight_hours\nsorties = 1.6 * sorties")
     usual, busy = (order("--lead-time", "lead_time", "--plan", save("plan.csv", plan)) for plan in plans)

@@ -57,6 +57,8 @@ def order(
     lead_time: str,
     output: Output,
     service_level: str = "0.95",
+    stock: Path | None = None,
+    budget: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
     plan: Path | None = None,
     fleet: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
     joined: With = "",
@@ -68,8 +70,10 @@ def order(
         name: A demand model.
         data: The demand so far.
         lead_time: Months, or the column that holds them. 0 counts as one month.
-        output: A .csv, .xlsx or .parquet file.
+        output: A .csv, .xlsx or .parquet file. With --budget, a page of the same name shows service against cost.
         service_level: The chance of not running out within the lead time, as 0.95 or 95%.
+        stock: A list of the parts with their stock on hand and on order, and any description, price and criticality.
+        budget: The most to spend. It goes where it removes most expected shortage.
         plan: The drivers of the coming months.
         fleet: The number of aircraft, where consumption is per aircraft.
     """
@@ -77,14 +81,22 @@ def order(
         level, model = _share(service_level), _champion(name)
         from softgauge.decisions.order import Terms, plan_order
         from softgauge.rejections import keep_rejected
-        from softgauge.tables.outputs import is_order, refuse_overwrite
-        from softgauge.tables.writer import write_table
+        from softgauge.tables.outputs import is_order, is_order_page, refuse_overwrite
+        from softgauge.tables.writer import write_table, write_text
 
         files = reading.files(data, joined)
-        refuse_overwrite(output, is_order, [*files.paths, *([plan] if plan else [])])
-        planned = plan_order(model, files, Terms(lead_time, level, plan, fleet), keep_rejected)
+        inputs, page = [*files.paths, *filter(None, [plan, stock])], output.with_name(f"{output.stem}.html")
+        refuse_overwrite(output, is_order, inputs)
+        if budget is not None:
+            if page == output:
+                raise InputError("The order is a table, so name it .csv, .xlsx or .parquet. Its page goes beside it.")
+            refuse_overwrite(page, is_order_page, inputs)
+        planned = plan_order(model, files, Terms(lead_time, level, plan, fleet, stock, budget), keep_rejected)
         write_table(output, planned.table)
-    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{_caveats(model)}", sep="\n")
+        if planned.page:
+            write_text(page, planned.page.html())
+    drawn = f" {page} shows service against cost." if planned.page else ""
+    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{drawn}{_caveats(model)}", sep="\n")
 
 
 def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", reading: FileFlags = AS_FOUND) -> None:

@@ -49,7 +49,9 @@ def with_plan(future: pd.DataFrame, path: Path, recipe: Recipe) -> pd.DataFrame:
         raise InputError(f"{path.name} has none of the model's drivers ({listed(recipe.inputs) or 'it has none'}).")
 
     def keys(rows: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays([Period.of(recipe).numbers(rows[time]), *([rows[series]] if series in plan else [])])
+        return pd.MultiIndex.from_arrays(
+            [Period.of(recipe).numbers(rows[time]), *([rows[series]] if series in plan else [])]
+        )
 
     if keys(plan).has_duplicates:
         raise InputError(f"Row {plan.index[keys(plan).duplicated()][0]} of {path.name} repeats a month.")

@@ -1,6 +1,6 @@
 """From a demand model and a ledger to a stock level and an order for each series."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +8,16 @@ import pandas as pd
 
 from softgauge.data.loading import Review
 from softgauge.decisions.future import usual_future, with_plan
+from softgauge.decisions.sheet import Order, order_sheet
 from softgauge.decisions.stock import StockPlanner
 from softgauge.model.model import Model
 from softgauge.schemas.columns import Column
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
-from softgauge.spares.catalogue import ORDERING
-from softgauge.spares.demand import SEASON, DemandFeatures, Panel
-from softgauge.spares.ledger import load_ledger
+from softgauge.spares.catalogue import Catalogue, from_ledger, with_facts, with_stock_list
+from softgauge.spares.demand import MIN_HISTORY, SEASON, DemandFeatures, Panel
+from softgauge.spares.ledger import read_ledger
+from softgauge.spares.periods import Period
 from softgauge.tables.matching import match_headers
 from softgauge.tables.numbers import is_number, to_number
 from softgauge.tables.source import Files
@@ -32,23 +34,21 @@ class Terms:
     service_level: float
     plan: Path | None = None
     fleet: float | None = None
-
-
-@dataclass(frozen=True)
-class Order:
-    table: pd.DataFrame
-    messages: list[str] = field(default_factory=list)
+    stock: Path | None = None
+    budget: float | None = None
 
 
 def plan_order(model: Model, files: Files, terms: Terms, review: Review) -> Order:
     """`expected` is the champion's forecast. The stock level follows the history, scaled by the plan."""
     if not model.recipe.demand:
         raise InputError(f"'{model.recipe.name}' is no demand model. Draft one with `init --series`.")
-    data = load_ledger(_for_ordering(model.recipe, terms.lead_time), files, review)
-    frame, recipe, [target] = data.samples, data.recipe, data.recipe.targets
-    panel = Panel.of(frame, recipe)
-    latest = frame.groupby(panel.series).last()
-    lead_times = _lead_times(terms.lead_time, latest, recipe, panel)
+    ledger = read_ledger(_for_ordering(model.recipe, terms), files, review)
+    frame, recipe, [target] = ledger.data.samples, ledger.data.recipe, ledger.data.recipe.targets
+    panel, period = Panel.of(frame, recipe), Period.of(recipe)
+    catalogue = from_ledger(ledger.entries, panel.ids)
+    if terms.stock:
+        catalogue = with_stock_list(catalogue, terms.stock, _with_lead_time(model.recipe, terms))
+    lead_times = period.covering(_lead_months(terms.lead_time, catalogue))
     fleet = recipe.named("fleet")
     aircraft = frame[fleet].groupby(panel.series).ffill().bfill() if fleet else 1
     if terms.fleet and not fleet:
@@ -64,13 +64,19 @@ def plan_order(model: Model, files: Files, terms: Terms, review: Review) -> Orde
     effect = np.clip((expected + 1e-9) / (as_usual + 1e-9), *_PLAN_EFFECT)
     planner = StockPlanner(panel.totals(frame[target] * aircraft), lead_times, terms.service_level)
 
-    series, stock = recipe.named("series"), recipe.named("stock")
-    columns = ({series: panel.ids} if series else {}) | {"lead_time": lead_times, "expected": expected}
-    order = pd.DataFrame(columns | {"stock_level": np.round(planner.levels() * effect).astype(int)})
-    if stock:
-        order["stock"] = latest[stock]
-        order["order"] = np.ceil(order["stock_level"] - latest[stock]).clip(lower=0).astype("Int64")
-    messages = [account.summary for account in data.accounts] + [_back_test(planner, terms)]
+    series, months = recipe.named("series"), lead_times * period.months
+    columns = {series: panel.ids} if series else {}
+    columns |= {"lead_time": months if period.months >= 1 else months.round(1), "expected": expected}
+    levels = pd.DataFrame(columns | {"stock_level": np.round(planner.levels() * effect).astype(int)})
+    known = frame[target].groupby(panel.series).count().to_numpy()
+    short = pd.Series([f"a history of only {count} {period.name}s" for count in known], panel.ids)
+    catalogue = replace(catalogue, notes=catalogue.notes.assign(short=short.where(known < 2 * MIN_HISTORY)))
+    order = order_sheet(levels, planner.lead_demand().times(effect), catalogue, terms.budget)
+    messages = [account.summary for account in ledger.data.accounts] + [_back_test(planner, terms, period)]
+    if series and (unplanned := set(ledger.entries.rows[series]) - set(panel.ids)):
+        messages.append(
+            f"With demand only in the unfinished {period.name}, these get no line: {listed(sorted(unplanned))}."
+        )
     if not terms.plan and any(frame[name].groupby(panel.series).nunique().max() > 1 for name in recipe.inputs):
         messages.append("No --plan was given, so each driver is taken to be as in the same month a year before.")
     if terms.plan and np.allclose(expected, as_usual):
@@ -78,30 +84,39 @@ def plan_order(model: Model, files: Files, terms: Terms, review: Review) -> Orde
             f"The plan changes nothing: the champion '{model.memory.winner}' found no effect of its drivers in the "
             "ledger. If the plan is unlike the past, allow for that yourself."
         )
-    return Order(order, messages)
+    return replace(order, messages=messages + order.messages)
 
 
-def _for_ordering(recipe: Recipe, lead_time: str) -> Recipe:
-    """The file must have the drivers that the model saw, and may bring a stock and a lead time that it did not."""
+def _for_ordering(recipe: Recipe, terms: Terms) -> Recipe:
+    """The file must have the drivers that the model saw, and count the same periods. It may bring more columns."""
     columns = recipe.columns | {
         name: recipe.columns[name].model_copy(update={"optional": False}) for name in recipe.inputs
     }
-    if not recipe.named("stock"):
-        columns["stock"] = ORDERING["stock"]
-    if not is_number(lead_time):
-        known = next(iter(match_headers([lead_time], columns)), lead_time)
-        columns = {name: c for name, c in columns.items() if c.role != "lead_time"}
-        columns[known] = Column(role="lead_time", aliases=[*recipe.columns.get(known, Column()).aliases, lead_time])
+    time = recipe.named("time") or ""
+    columns[time] = columns[time].model_copy(update={"unit": Period.of(recipe).name})
+    return with_facts(_with_lead_time(recipe.changed(columns=columns), terms))
+
+
+def _with_lead_time(recipe: Recipe, terms: Terms) -> Recipe:
+    """With the column that the terms name as the lead time. It may stand in the stock list instead."""
+    if is_number(terms.lead_time):
+        return recipe
+    known = next(iter(match_headers([terms.lead_time], recipe.columns)), terms.lead_time)
+    columns = {name: c for name, c in recipe.columns.items() if c.role != "lead_time"}
+    aliases = [*recipe.columns.get(known, Column()).aliases, terms.lead_time]
+    columns[known] = Column(role="lead_time", aliases=aliases, optional=bool(terms.stock))
     return recipe.changed(columns=columns)
 
 
-def _lead_times(lead_time: str, latest: pd.DataFrame, recipe: Recipe, panel: Panel) -> np.ndarray:
-    given = to_number(lead_time, None) if is_number(lead_time) else latest[recipe.named("lead_time")]
-    months = np.broadcast_to(given, len(latest))
+def _lead_months(lead_time: str, catalogue: Catalogue) -> np.ndarray:
+    facts = catalogue.facts
+    if not is_number(lead_time) and "lead_time" not in facts:
+        raise InputError(f"Neither the ledger nor the stock list has a column '{lead_time}'.")
+    months = np.broadcast_to(to_number(lead_time, None) if is_number(lead_time) else facts["lead_time"], len(facts))
     if (is_wrong := ~((months >= 0) & (months <= _LONGEST_LEAD_TIME))).any():
-        where = "" if is_number(lead_time) else f" It is blank or wrong for {listed(panel.ids[is_wrong])}."
+        where = "" if is_number(lead_time) else f" It is blank or wrong for {listed(facts.index[is_wrong])}."
         raise InputError(f"A lead time must be 0 to {_LONGEST_LEAD_TIME} months.{where}")
-    return np.ceil(months).clip(1).astype(int)
+    return months
 
 
 def _expected(model: Model, frame: pd.DataFrame, future: pd.DataFrame, lead_times: np.ndarray) -> np.ndarray:
@@ -118,10 +133,10 @@ def _expected(model: Model, frame: pd.DataFrame, future: pd.DataFrame, lead_time
     return forecast.reshape(-1, count).cumsum(axis=0)[lead_times - 1, np.arange(count)]
 
 
-def _back_test(planner: StockPlanner, terms: Terms) -> str:
+def _back_test(planner: StockPlanner, terms: Terms, period: Period) -> str:
     if (test := planner.back_test()) is None:
         return "The history is too short to back-test the service level."
     return (
         f"Back-test: stock levels set earlier in the same way covered {test.reached:.1%} of {test.cases:,} lead "
-        f"times of up to {test.months} months. You asked for {terms.service_level:.1%}."
+        f"times of up to {test.months} {period.name}s. You asked for {terms.service_level:.1%}."
     )

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, gammaincinv, logit, ndtri
+from scipy.special import expit, logit, ndtri
 
+from softgauge.decisions.budget import LeadDemand
 from softgauge.estimators.boosting import Boosting
 from softgauge.schemas.errors import InputError
 from softgauge.spares.demand import MIN_HISTORY, PATTERN, SIZE, history
@@ -38,6 +39,9 @@ class StockPlanner:
 
     def levels(self) -> np.ndarray:
         return self._calibrated(self._demand.shape[1], self._lead_times)
+
+    def lead_demand(self) -> LeadDemand:
+        return self._from_own_moments(self._demand.shape[1], self._lead_times)
 
     def back_test(self) -> BackTest | None:
         """The same procedure at earlier dates, against the demand that followed. Few series get more dates."""
@@ -87,16 +91,17 @@ class StockPlanner:
         ).fit(X, self._following(series, month, window[series]) / unit, weights / weights.mean())
         X, unit = self._features(everyone, np.full(len(window), origin), window)
         learned = model.predict(X).clip(0) * unit * lead_times / window
-        return np.round((1 - _OWN_SHARE) * learned + _OWN_SHARE * self._from_own_moments(origin, lead_times, level))
+        own = self._from_own_moments(origin, lead_times).level_passed(1 - level)
+        return np.round((1 - _OWN_SHARE) * learned + _OWN_SHARE * own)
 
-    def _from_own_moments(self, origin: int, lead_times: np.ndarray, level: float) -> np.ndarray:
-        """A gamma quantile from each series' own mean and variance: a second opinion, that errs differently."""
+    def _from_own_moments(self, origin: int, lead_times: np.ndarray) -> LeadDemand:
+        """From each series' own mean and variance: a second opinion, that errs differently."""
         past = {name: grid[:, origin] for name, grid in self._history.items()}
         mean = (past["demand, half-life 24"] + past["demand, half-life 96"]) / 2 + 1e-9
         variance = past["order size spread"] ** 2 * past["orders, half-life 96"] - past["demand, half-life 96"] ** 2
         doubt = 1 + lead_times / past["months known"].clip(1)  # the mean is itself an estimate
         scale = np.maximum(variance / mean, 1 / past[SIZE]) * doubt
-        return past[SIZE] * scale * gammaincinv(mean * lead_times / scale, level)
+        return LeadDemand(mean * lead_times, scale).times(past[SIZE])
 
     def _features(self, series: np.ndarray, month: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The history at each date, and the unit in which the demand after it is learned."""

@@ -18,14 +18,18 @@ UNSEEN = -1
 
 @dataclass(frozen=True)
 class Inputs:
-    """Models learn (target - offset) / scale from X, in which a category is its code and a gap is NaN."""
+    """Models learn (target - offset) / scale from X, in which a category is its code and a gap is NaN.
+
+    `scatter` is how widely each row is expected to err, compared with the others.
+    """
 
     X: np.ndarray
     offset: np.ndarray
     scale: np.ndarray
+    scatter: np.ndarray
 
     def __getitem__(self, rows: Any) -> "Inputs":
-        return Inputs(self.X[rows], self.offset[rows], self.scale[rows])
+        return Inputs(self.X[rows], self.offset[rows], self.scale[rows], self.scatter[rows])
 
     def learned(self, y: np.ndarray) -> np.ndarray:
         return (y - self.offset) / self.scale
@@ -79,8 +83,12 @@ class Features:
         for at, target in enumerate(recipe.targets.values()):
             if target.reference:
                 offset[:, at] = X[:, self.names.index(target.reference)]
-        scale = self.history and self.history.scale
-        return Inputs(X, offset, X[:, [self.derived_column(scale)]] if scale else np.ones((rows, 1)))
+        scale, scatter = (self.history.scale, self.history.scatter) if self.history else (None, None)
+        return Inputs(X, offset, self._factor(scale, X), self._factor(scatter, X))
+
+    def _factor(self, name: str | None, X: np.ndarray) -> np.ndarray:
+        """A stored model may be older than the feature."""
+        return X[:, [self.derived_column(name)]] if name and name in self.names else np.ones((len(X), 1))
 
     def _codes(self, name: str, cells: Any) -> list[float]:
         code_of = {category: code for code, category in enumerate(self.categories[name])}

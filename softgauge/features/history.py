@@ -29,3 +29,7 @@ class History(Protocol):
     @property
     def scale(self) -> str | None:
         """The feature in units of which the targets are learned."""
+
+    @property
+    def scatter(self) -> str | None:
+        """The feature that a row's errors grow with, in those units."""

@@ -20,7 +20,7 @@ def lag_name(target: str, lag: int) -> str:
 
 @dataclass(frozen=True)
 class LagFeatures:
-    scale = None
+    scale = scatter = None
 
     def learned_from(self, recipe: Recipe) -> dict[str, str | None]:
         assert recipe.lags

@@ -104,6 +104,8 @@ def error_spreads(samples: list[tuple[Dataset, np.ndarray]], coverage: float) ->
     predicted = np.vstack([rows.inputs.learned(predictions) for rows, predictions in samples])
     measured = np.vstack([rows.learned for rows, _ in samples])
     sides = np.vstack([rows.sides for rows, _ in samples])
+    scatter = np.vstack([rows.inputs.scatter for rows, _ in samples])
+    measured = measured + (measured - predicted) * (1 / scatter - 1)
     is_known = np.isfinite(measured - predicted)
     is_known &= (sides * (predicted - measured) <= 0) | ~(is_known & (sides == 0)).any(axis=0)
     groups = [rows.clusters for rows, _ in samples]

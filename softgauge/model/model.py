@@ -136,7 +136,8 @@ class Model:
             if chance := target.chance:
                 limit = chance.threshold
                 threshold = inputs.X[:, self.features.names.index(limit)] if isinstance(limit, str) else limit
-                nearer = predicted[:, at] + (threshold - predicted[:, at]) / widening[:, at]  # as for wider errors
+                wider = widening[:, at] * inputs.scatter[:, 0]
+                nearer = predicted[:, at] + (threshold - predicted[:, at]) / wider  # as for wider errors
                 learned = (inputs.learned(y[:, None])[:, at] for y in (nearer, predicted[:, at]))
                 below = self.spreads[at].chance_below(*learned)
                 figures[f"{name}_chance_{chance.name}"] = below if chance.above is None else 1 - below

@@ -88,7 +88,7 @@ class Predictor:
     def interval(
         self, predicted: np.ndarray, inputs: Inputs, spreads: list[ErrorSpread]
     ) -> tuple[np.ndarray, np.ndarray]:
-        ends = np.array(
-            [spread.interval(own) for spread, own in zip(spreads, inputs.learned(predicted).T, strict=True)]
-        )
+        learned = inputs.learned(predicted).T
+        ends = np.array([spread.interval(own) for spread, own in zip(spreads, learned, strict=True)])
+        ends += (ends - learned[:, None]) * (inputs.scatter.T - 1)
         return self.finish(ends[:, 0].T, inputs), self.finish(ends[:, 1].T, inputs)

@@ -94,12 +94,21 @@ def verdict_table(evaluation: Evaluation) -> pd.DataFrame:
                     if "previous_rmse" in verdict
                     else {}
                 ),
-                f"{evaluation.coverage:.0%} interval": f"±{figure_text(verdict['half_width'])}{unit}",
+                f"{evaluation.coverage:.0%} interval": _half_widths(evaluation, name) + unit,
                 "it covered": f"{verdict['coverage']:.1%}",
                 **({"predictions": hits[0]} if hits else {}),
             }
         )
     return pd.DataFrame(rows).fillna("")
+
+
+def _half_widths(evaluation: Evaluation, target: str) -> str:
+    """Series differ in size, so a mean over them would be true of none."""
+    if not (series := evaluation.data.recipe.named("series")):
+        return f"±{figure_text(evaluation.verdict[target]['half_width'])}"
+    rows = evaluation.table()
+    own = ((rows[f"{target}_hi"] - rows[f"{target}_lo"]) / 2).groupby(rows[series]).mean()
+    return f"each {series}'s own, from ±{figure_text(own.min())} to ±{figure_text(own.max())}"
 
 
 def candidate_table(evaluation: Evaluation) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.spares.periods import Period
 
-SIZE = "usual order size"
+SIZE, SCATTER = "usual order size", "own scatter"
 RULES = {"series-mean": "mean so far", "rate": "rate", "croston": "Croston", "sba": "SBA", "tsb": "TSB"}
 _HALF_LIVES = (3, 9, 24, 96)
 PATTERN = [
@@ -85,19 +85,19 @@ def history(demand: np.ndarray) -> dict[str, np.ndarray]:
         pattern += [_ratio(_decayed(amount, half_life), weight) / size, _ratio(_decayed(orders, half_life), weight)]
     known = _decayed(is_known, np.inf)
     rules = {"mean so far": _ratio(_decayed(amount, np.inf), known), **_croston(demand)}
-    scaled_rules = {name: rule / size for name, rule in rules.items()}
-    return dict(zip(PATTERN, pattern, strict=True)) | scaled_rules | {SIZE: size, "months known": known}
+    scaled = {name: own / size for name, own in rules.items()} | {SCATTER: _scatter(amount, is_known, size)}
+    return dict(zip(PATTERN, pattern, strict=True)) | scaled | {SIZE: size, "months known": known}
 
 
 @dataclass(frozen=True)
 class DemandFeatures:
-    scale = SIZE
+    scale, scatter = SIZE, SCATTER
 
     def learned_from(self, recipe: Recipe) -> dict[str, str | None]:
         return dict.fromkeys([*PATTERN, SEASON] if recipe.demand and recipe.demand.history else [])
 
     def for_rules(self, recipe: Recipe) -> list[str]:
-        return [SIZE, *RULES.values()]
+        return [SIZE, SCATTER, *RULES.values()]
 
     def rule_feature(self, rule: str, target: str) -> str:
         return RULES[rule]
@@ -119,6 +119,13 @@ class DemandFeatures:
             rate = _ratio(_decayed(np.where(both, demand, 0), np.inf), _decayed(np.where(both, used, 0), np.inf))
             features["rate"] = rate[panel.series, panel.month] * np.asarray(values[exposure]) / features[SIZE]
         return features, features.pop("months known") >= MIN_HISTORY
+
+
+def _scatter(amount: np.ndarray, is_known: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Each series' standard deviation, in its order size. A short history leans on that of a Poisson count."""
+    weight, total, squares = (_decayed(grid, _SIZE_HALF_LIFE) for grid in (is_known, amount, amount**2))
+    deviations = (squares - total * _ratio(total, weight)).clip(0) / size**2
+    return np.sqrt((deviations + 2 / size.clip(1)) / (weight + 1))
 
 
 def _croston(demand: np.ndarray) -> dict[str, np.ndarray]:

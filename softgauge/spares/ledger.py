@@ -8,11 +8,13 @@ import pandas as pd
 from scipy.stats import binom, hypergeom
 
 from softgauge.data.checked import CheckedData
-from softgauge.data.joins import joined, open_halves
+from softgauge.data.halves import open_halves
+from softgauge.data.joins import joined
 from softgauge.data.loading import Review, reviewed
 from softgauge.data.validation import validate
 from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError, listed
+from softgauge.schemas.method import Split
 from softgauge.schemas.recipe import Recipe
 from softgauge.spares.demand import Panel
 from softgauge.spares.entries import Entries, net_of_returns, without_overlap, without_strays, without_unfinished
@@ -84,7 +86,7 @@ def _entries(source: Source, recipe: Recipe, review: Review) -> Entries:
     if periods:
         amount = Column(unit=target.unit, range=with_returns.range, missing=target.missing)
         columns = {n: column for n, column in recipe.columns.items() if n != time} | dict.fromkeys(periods, amount)
-        data = reviewed(validate(source, recipe.with_columns(columns, targets={})), review)
+        data = reviewed(validate(source, recipe.with_columns(columns, targets={}, split=Split())), review)
         recipe = recipe.with_columns({n: c for n, c in recipe.columns.items() if n in data.kept or n == time})
         rows = _unpivoted(data.kept, periods, recipe)
     else:

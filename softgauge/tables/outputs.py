@@ -27,6 +27,12 @@ def is_page(path: Path) -> bool:
         return PAGE_MARK.encode() in file.read(1000)
 
 
+def is_order_page(path: Path) -> bool:
+    """Its name is not the user's choice, so it may not replace even a report."""
+    with path.open("rb") as file:
+        return is_page(path) and b"<title>Order</title>" in file.read(2000)
+
+
 def is_recipe(path: Path) -> bool:
     with path.open("rb") as file:
         return bool(re.search(rb"(?m)^format\s*=", file.read(100_000)))
