@@ -28,9 +28,7 @@ def order_sheet(levels: pd.DataFrame, demand: LeadDemand, catalogue: Catalogue, 
     price = facts.get("price", nothing * np.nan).where(lambda price: price >= 0)
     weight = weights(catalogue.facts["criticality"]).to_numpy() if "criticality" in facts else np.ones(len(facts))
     if budget is not None and (price + held).isna().all():
-        raise InputError(
         raise InputError("--budget needs a 'price' and no blank stock, in the ledger or in the file of --stock.")
-        )
     everything = Market(demand, held.fillna(0).to_numpy(), price.to_numpy(), weight)
     is_priced = (price + held).notna().to_numpy()
     market, wanted = everything.only(is_priced), np.ceil(levels["stock_level"] - held).clip(lower=0)
