@@ -52,6 +52,7 @@ def test_files_with_date_and_time_apart_are_joined_by_the_moment():
         ("Time,Date,x", "6:05:00 PM,3/13/2024,1"),
         ("Day,x,Sample time", "20240313,1,18:05"),
         ("Date,Time,x", "2024-03-13 00:00:00,1899-12-30 18:05:00,1"),
+        ("Date,Time,x", "45364,0.753472222,1"),
         ("Date Time x", "2024-03-13 18:05 1"),
         ("Time x", "2024-03-13 18:05:00 1"),
         ("Time x", "13.03.2024 18:05 1,0"),

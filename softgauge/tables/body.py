@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from softgauge.schemas.errors import InputError, listed
 from softgauge.tables.dates import looks_like_date
@@ -14,6 +16,7 @@ _SUMMARY = (
     r"(?:(?:grand )?totals?|sum(?:me)?|gesamt|average|avg|mean|mittelwert|m(?:in|ax)(?:imum)?|std\.? ?dev|count"
     r"|[合总] ?计|平均值?|最[大小]值|标准差)\s*[:：]?"
 )
+_DOUBTFUL = rf"^(?:[\s\pZ\x1a`=*_-]*|#.*|\s*(?:{_SUBTOTAL}|{_SUMMARY})\s*)$"
 
 
 def data_rows(chunk: pd.DataFrame) -> pd.DataFrame:
@@ -21,7 +24,9 @@ def data_rows(chunk: pd.DataFrame) -> pd.DataFrame:
     lead = chunk.iloc[:, 0]
     doubtful = lead.isna()
     if lead.dtype == "str":
-        doubtful |= lead.str.fullmatch(rf"[\s\x1a`=*_-]*|#.*|\s*(?:{_SUBTOTAL}|{_SUMMARY})\s*", case=False)
+        # With `case=False`, pandas would match in Python, cell by cell.
+        matches = pc.match_substring_regex(pa.array(lead), _DOUBTFUL, ignore_case=True)
+        doubtful |= matches.fill_null(False).to_numpy(zero_copy_only=False)
     if not doubtful.any():
         return chunk
     text = chunk[doubtful].astype("str").fillna("").apply(lambda cells: cells.str.strip(" \t\x1a"))

@@ -17,6 +17,7 @@ from softgauge.tables.units import is_unit, split_unit
 _SAMPLE_ROWS = 500
 # Leading zeros, more digits than a float keeps, or an E as in 21E001 make an id.
 _CODE = re.compile(r"0\d+|\d{16,}|\d+E\d{3,}")
+_SMALL_NUMBER = r"-?(?:0|[1-9]\d{0,3})(?:[.,]\d+)?"  # as most cells are, and no time or code is
 _LETTERED = re.compile(r"\d+[A-Z]")  # 101A is a pump, not amperes
 
 
@@ -35,14 +36,16 @@ def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
 def infer_column(cells: pd.Series, unit: str | None) -> Column:
     """A column's type and unit, from its header and a sample spread over its cells."""
     unit = unit or next(filter(is_unit, split_unit(str(cells.name))[1:]), "")
+    filled = cells.dropna()
+    some = filled.iloc[np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_ROWS), dtype=int))]
+    if some.astype("str").str.fullmatch(_SMALL_NUMBER).all():
+        return Column(unit=unit)
     if spells_times(cells):
         return Column(role="time")
     if pd.api.types.is_numeric_dtype(cells):
         is_long_code = cells.dtype.kind in "iu" and cells.abs().max() >= 1e15
         return Column(type="text" if is_long_code else "number", unit=unit)
-    filled = cells.dropna()
-    spread = np.unique(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_ROWS), dtype=int))
-    sample = [tidy(text) for text in as_text(filled.iloc[spread]) if text and not means_no_value(text)]
+    sample = [tidy(text) for text in as_text(some) if text and not means_no_value(text)]
     if any(map(_CODE.fullmatch, sample)) or (sample and all(map(_LETTERED.fullmatch, sample))):
         return Column(type="text", unit=unit)
     parts = [split_suffix(text) for text in sample]

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import pandas as pd
 
 from softgauge.schemas.columns import Column
-from softgauge.tables.dates import looks_like_date
+from softgauge.tables.dates import looks_like_date, parse_dates, spells_times
 from softgauge.tables.matching import column_named
 
 TIME_WORD = r"(?i)time|stamp|date|zeit|datum|heure|hora|时间|时刻|日期"
 CLOCK = r"(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,:]\d+)?)?(?: ?[AaPp][Mm])?"
 _TIME_OF_DAY = rf"(?:[上下]午 ?)?{CLOCK}(?: ?[-~–] ?{CLOCK}|Z| ?[+-]\d\d:?\d\d| [A-Z]{{3,4}})?"
 _DURATION = r"(?i)duration|dauer|elapsed|length|时长|(?:run|running|cycle|down|up|delay|residence|hold)[ _-]?time"
-_COMPACT_DAY = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:\.0)?$"
+_DAY_NUMBER = r"(?:\d{5}|\d{8})(?:\.0+)?"  # Excel's, or 20240313
+_DAY_SHARE = r"0(?:[.,]\d+)?"  # Excel's time of day
+_BARE_TIME = r"(?i)time|(?:uhr)?zeit|heure|hora|时间"
 _MIDNIGHT = r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$"
 _DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-0[01])[ T]"  # where spreadsheets and databases put a time without a date
 
@@ -34,9 +36,8 @@ class Moment:
 def find_moments(sample: pd.DataFrame, columns: Mapping[str, Column]) -> list[Moment]:
     """Each time of day goes with the date beside it, or with the only date if its header calls it a time."""
     headers = list(sample)
-    clocks = [
-        h for h in sample.select_dtypes(["str", "object"]) if _holds_clocks(sample[h]) and not re.search(_DURATION, h)
-    ]
+    texts = set(sample.select_dtypes(exclude="number"))
+    clocks = [h for h in headers if (h in texts or re.fullmatch(_BARE_TIME, h)) and _holds_clocks(sample[h])]
     days = [h for h in headers if _holds_days(sample[h])] if clocks else []
     moments = []
     for clock in clocks:
@@ -57,18 +58,25 @@ def _named(day: str, clock: str, columns: Mapping[str, Column]) -> Moment:
 
 
 def _holds_clocks(cells: pd.Series) -> bool:
-    return bool(_clocks(cells.head(50)).str.fullmatch(_TIME_OF_DAY).mean() > 0.5)
+    is_clock = _clocks(cells.head(200)).str.fullmatch(_TIME_OF_DAY)
+    return bool(is_clock.mean() > 0.5) and not re.search(_DURATION, str(cells.name))
 
 
 def _holds_days(cells: pd.Series) -> bool:
-    days = _days(cells.dropna().head(50))
-    return len(days) > 0 and sum(looks_like_date(day) and ":" not in day for day in days) >= 0.9 * len(days)
+    days = _days(cells.dropna().head(50)).fillna("")
+    return spells_times(cells) and sum(looks_like_date(day) and ":" not in day for day in days) >= 0.9 * len(days)
 
 
 def _days(cells: pd.Series) -> pd.Series:
     text = cells.astype("str").str.strip().str.replace(_MIDNIGHT, "", regex=True)
-    return text.str.replace(_COMPACT_DAY, r"\1-\2-\3", regex=True)
+    if (is_number := text.str.fullmatch(_DAY_NUMBER)).any():
+        text[is_number] = pd.DatetimeIndex(parse_dates(text[is_number])[0]).strftime("%Y-%m-%d")
+    return text
 
 
 def _clocks(cells: pd.Series) -> pd.Series:
-    return cells.astype("str").str.strip().str.replace(_DAY_ZERO, "", regex=True).where(lambda text: text != "")
+    text = cells.astype("str").str.strip().str.replace(_DAY_ZERO, "", regex=True)
+    if re.fullmatch(_BARE_TIME, str(cells.name)) and text.dropna().str.fullmatch(_DAY_SHARE).all():
+        seconds = (text.str.replace(",", ".").astype(float) * 86_400).round().clip(upper=86_399)
+        return pd.to_datetime(seconds, unit="s").dt.strftime("%H:%M:%S").astype("str")
+    return text.where(text != "")

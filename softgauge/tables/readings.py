@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from softgauge.schemas.columns import Column, FileOptions, Target
 from softgauge.tables.dates import read_times
@@ -28,31 +29,42 @@ class Readings:
 def wide_table(readings: Readings, columns: Mapping[str, Column], layout: FileOptions, origin: str) -> pd.DataFrame:
     """In time order. A tag that is read twice at one moment gets a second row, so that no reading is lost."""
     names, tags = list(readings.tags.categories), readings.tags.codes
-    rows = _rows(_instants(readings, layout), tags)
-    refuse_large_table(origin, height := rows.max() + 1, len(names))
-    positions = np.full((len(names), height), -1, dtype=np.int32)
-    positions[tags, rows] = np.arange(len(rows))
-    first = np.where(positions < 0, len(rows), positions).min(axis=0)
+    rows = _moments(readings, layout)
+    positions = _positions(tags, rows, origin)
+    if np.count_nonzero(positions >= 0) < len(rows):
+        repeats = pd.Series(rows).groupby([rows, tags]).cumcount().to_numpy()
+        positions = _positions(tags, pd.factorize(rows * (repeats.max() + 1) + repeats, sort=True)[0], origin)
+    first, height = np.where(positions < 0, len(rows), positions).min(axis=0), positions.shape[1]
+    values = _in_one_piece(readings.values).array
     table, held = {readings.time_header: readings.times.array.take(first)}, _held(names, columns)
     for name, own in zip(names, positions, strict=True):
         latest = own[np.maximum.accumulate(np.where(own < 0, 0, np.arange(height)))] if name in held else own
-        table[name] = readings.values.array.take(latest, allow_fill=True)
+        table[name] = values.take(latest, allow_fill=True)
     return pd.DataFrame(table, readings.times.index[first], copy=False)
 
 
-def _instants(readings: Readings, layout: FileOptions) -> np.ndarray:
-    """Readings without a time come last, so that no row with one takes their values."""
-    times = read_times(readings.times, layout.date_order, layout.timezone).values
-    return np.where(np.isnat(times), np.iinfo(np.int64).max, times.view(np.int64))
+def _moments(readings: Readings, layout: FileOptions) -> np.ndarray:
+    """The rank of each reading's time. Those without one come last, so that no other row takes their values."""
+    if layout.timezone:  # an hour that repeats is told by the order of the readings
+        codes, spelled = np.arange(len(readings.times)), readings.times
+    else:
+        codes, spelled = pd.factorize(readings.times, use_na_sentinel=False)
+    times = read_times(spelled, layout.date_order, layout.timezone).values
+    return pd.factorize(np.where(np.isnat(times), np.iinfo(np.int64).max, times.view(np.int64)), sort=True)[0][codes]
 
 
-def _rows(instants: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    moments = pd.factorize(instants, sort=True)[0]
-    places = pd.Series(moments * (int(tags.max()) + 1) + tags)
-    if places.is_unique:
-        return moments
-    repeats = places.groupby(places).cumcount().to_numpy()
-    return pd.factorize(moments * (repeats.max() + 1) + repeats, sort=True)[0]
+def _positions(tags: np.ndarray, rows: np.ndarray, origin: str) -> np.ndarray:
+    """For each tag and row, the position of its reading, or -1."""
+    shape = int(tags.max()) + 1, int(rows.max()) + 1
+    refuse_large_table(origin, shape[1], shape[0])
+    positions = np.full(shape, -1, dtype=np.int32)
+    positions[tags, rows] = np.arange(len(rows))
+    return positions
+
+
+def _in_one_piece(cells: pd.Series) -> pd.Series:
+    """Arrow would join the chunks of a text column anew for each tag."""
+    return pa.table([pa.array(cells)], ["cells"]).combine_chunks()[0].to_pandas() if cells.dtype == "str" else cells
 
 
 def _held(names: list[str], columns: Mapping[str, Column]) -> set[str]:

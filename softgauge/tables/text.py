@@ -144,7 +144,7 @@ def _body(
 
 
 def _even_chunks(path: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[pd.DataFrame]:
-    with pyarrow.csv.open_csv(path, *_arrow_options(encoding, separator, skip, width, [], ".")) as reader:
+    with pyarrow.csv.open_csv(path, *_arrow_options(path, encoding, separator, skip, width, [], ".")) as reader:
         yield from map(_frame, reader)
 
 
@@ -152,22 +152,32 @@ def _whole(
     path: Path, encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str
 ) -> pd.DataFrame | None:
     try:
-        return _frame(pyarrow.csv.read_csv(path, *_arrow_options(encoding, separator, skip, width, numbers, decimal)))
+        return _frame(
+            pyarrow.csv.read_csv(path, *_arrow_options(path, encoding, separator, skip, width, numbers, decimal))
+        )
     except (pa.ArrowInvalid, UnicodeError):
         return None
 
 
-def _arrow_options(encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str) -> tuple:
+def _arrow_options(
+    path: Path, encoding: str, separator: str, skip: int, width: int, numbers: list[int], decimal: str
+) -> tuple:
     types = {str(at): pa.float64() if at in numbers else pa.large_string() for at in range(width)}
     return (
         pyarrow.csv.ReadOptions(
             column_names=list(types), skip_rows_after_names=skip, encoding=encoding, block_size=_BLOCK_BYTES
         ),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=_has_quotes(path), ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(
             column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=decimal
         ),
     )
+
+
+def _has_quotes(path: Path) -> bool:
+    """Without any, no cell can hold a line break, and Arrow reads twice as fast."""
+    with path.open("rb") as file:
+        return any(b'"' in block for block in iter(partial(file.read, _SAMPLE_BYTES), b""))
 
 
 def _frame(rows: pa.Table | pa.RecordBatch) -> pd.DataFrame:
