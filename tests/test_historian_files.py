@@ -53,6 +53,8 @@ def test_files_with_date_and_time_apart_are_joined_by_the_moment():
         ("Day,x,Sample time", "20240313,1,18:05"),
         ("Date,Time,x", "2024-03-13 00:00:00,1899-12-30 18:05:00,1"),
         ("Date,Time,x", "45364,0.753472222,1"),
+        ("Date;Time;x", "13/03/2024;18.05.00;1"),
+        ("Date,Time,x", "2024-03-13,1805,1"),
         ("Date Time x", "2024-03-13 18:05 1"),
         ("Time x", "2024-03-13 18:05:00 1"),
         ("Time x", "13.03.2024 18:05 1,0"),
@@ -77,6 +79,8 @@ def test_a_duration_is_no_time_of_day(tmp_path):
     ("header", "row"),
     [
         ("Tag,Time,Value", "{tag},{time},{value}"),
+        ("tagpath,intvalue,floatvalue,dataintegrity,t_stamp", "{tag},,{value},192,{time}"),
+        ("DateTime,TagName,Value,vValue,Quality", "{time},{tag},{value},{value},0"),
         ("a,b,c", "{value},{tag},{time}"),
         ("Id,Point,Descr,Timestamp,Reading,Units", "7,{tag},of {tag},{time},{value},%"),
     ],
@@ -105,6 +109,16 @@ def test_without_a_recipe_no_value_is_held(tmp_path):
 def test_a_bad_reading_is_a_gap_until_the_next(tmp_path, header, good, bad):
     rows = [f"Flow,{T6},51,{good}", f"Flow,{T7},0,{bad}", f"Purity,{T8},24,{good}"]
     assert cells(written(tmp_path, f"Tag,Time,Value,{header}", *rows))["Flow"] == ["51", "Bad", "Bad"]
+
+
+def test_two_lines_in_one_long_export_are_refused(tmp_path):
+    with pytest.raises(InputError, match="differ in 'Line'"):
+        cells(written(tmp_path, "Line,Tag,Time,Value", f"A,Flow,{T6},51", f"B,Flow,{T6},80", f"A,Purity,{T7},24"))
+
+
+def test_an_hour_that_is_an_input_stays_one(tmp_path):
+    found = cells(written(tmp_path, "Date,Hour,x", "2024-03-13,6,1"), RECIPE | {"Hour": Column()})
+    assert (found["Date"], found["Hour"]) == (["2024-03-13 6:00"], ["6"])
 
 
 def test_two_readings_at_one_moment_are_both_kept(tmp_path):
@@ -139,6 +153,8 @@ def test_ledgers_and_plain_tables_keep_their_shape(tmp_path, header, row, column
     [
         "Flow Time,Flow ValueY,Purity Time,Purity ValueY",
         "Time,Flow,Time,Purity",
+        "FlowTime,Flow,LabTime,Purity",
+        "Flow,,Purity,",
         "Time_1,Flow,Time_2,Purity",
         "Flow_timestamp,Flow,Purity_timestamp,Purity",
         "Flow,,Purity,\nTime,Value,Time,Value",

@@ -72,7 +72,8 @@ def _without_wide_titles(rows: list[list[str]], texts: set[int]) -> list[list[st
     extents = [max((at + 1 for at, cell in enumerate(row) if cell), default=0) for row in rows]
     for at, row in enumerate(rows[1:10], 1):
         is_names = 1 < len(set(filter(_is_word, row))) == extents[at] == max(extents[at + 1 :], default=0)
-        if is_names and _filled(rows[at - 1]) > extents[at] and not _is_units(row, texts):
+        is_wider = [_filled(above) > extents[at] for above in rows[:at]]
+        if is_names and is_wider[-1] and sum(is_wider) == 1 and not _is_units(row, texts):
             return [[]] * at + rows[at:]
     return rows
 

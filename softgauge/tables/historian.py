@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from softgauge.schemas.columns import Column
+from softgauge.schemas.errors import InputError
 from softgauge.tables.dates import spells_times
 from softgauge.tables.matching import column_named, recogniser
 from softgauge.tables.moments import TIME_WORD
@@ -18,11 +20,11 @@ from softgauge.tables.units import split_unit
 
 _TAG = r"(?i)tag|^var|point|signal|channel|sensor|param|analyte|metric|^name$|messstelle|位号|测点|变量"
 _VALUE = r"(?i:value ?y?|(?<![a-z])val\b|(?:mess)?wert|valeur|valor|reading|result|数?值)"
-_QUALITY = r"(?i)quali|valid|status|good|questionable|质量|状态"
+_QUALITY = r"(?i)quali|valid|status|integrity|good|questionable|质量|状态"
 _UNIT = r"(?i)(?:eng\w*[ _]?)?(?:units?|uom|einheit|单位)"
 _FILLER = rf"(?:(?:date ?)?time(?: ?stamp|string)?|t_stamp|date|zeit(?:stempel)?|时间|{_VALUE})"
 _GOOD = r"(?i)(?:good|ok|gut)(?![a-z]).*|19[2-9]|2[01]\d"  # the numbers are OPC's
-_NOT_GOOD = r"(?i)bad|fail|invalid|uncertain|questionable|error"
+_NOT_GOOD = r"(?i)bad|fail|invalid|uncertain|questionable|error|reject|cancel"
 _RUNTIME_EVENT = r"\$RT_\w+\$"  # WinCC logs its own stops among the tags
 
 
@@ -32,7 +34,7 @@ class Long:
 
     time: str
     tag: str
-    value: str
+    values: list[str]  # Ignition has a column for each type of number
     qualities: list[str]
     unit: str | None
 
@@ -41,9 +43,12 @@ class Long:
         names = pd.Series([" ".join(name.split()) or None for name in spelled] + [None], dtype="str")
         merged, distinct = pd.factorize(names.mask(names.str.fullmatch(_RUNTIME_EVENT)))
         tags = pd.Categorical.from_codes(merged[codes], distinct)
+        if not len(distinct):
+            raise InputError(f"The column '{self.tag}' names no tag, so there is no reading.")
         if tags.isna().any():
             cells, tags = cells[tags.notna()], tags.dropna()
-        values = _with_gaps(cells[self.value], [cells[header] for header in self.qualities])
+        values = reduce(lambda first, other: _text(first).fillna(_text(other)), (cells[h] for h in self.values))
+        values = _with_gaps(values, [cells[header] for header in self.qualities])
         own = cells[self.unit].groupby(tags).first().dropna().astype("str").to_dict() if self.unit else {}
         return Readings(_time_header([self.time], self.time, columns), cells[self.time], tags, values, own)
 
@@ -80,7 +85,9 @@ def _paired(sample: pd.DataFrame) -> Paired | None:
     headers = list(sample)
     if len(headers) < 4 or not spells_times(sample[headers[0]].head(50)):
         return None
-    clocks, qualities, clock, own = {}, {}, "", list[str]()
+    clocks: dict[str, str] = {}
+    qualities: dict[str, list[str]] = {}
+    clock, own = "", list[str]()
     for header, following in pairwise([*headers, "?"]):
         stem = _stem(header)
         may_be_clock = not (stem and _stem(following)) or re.search(TIME_WORD, header)
@@ -88,14 +95,15 @@ def _paired(sample: pd.DataFrame) -> Paired | None:
             clock = header
         elif clock in clocks.values() and re.search(_QUALITY, header) and not _has_fractions(sample[header]):
             own.append(header)
-        elif _stem(clock) in ("", stem, split_unit(stem)[0]) or not stem:
-            clocks[header], qualities[header] = clock, (own := [])
         else:
-            return None
+            clocks[header], qualities[header] = clock, (own := [])
     times = set(clocks.values())
     is_whole = len(times) + len(clocks) + sum(map(len, qualities.values())) == len(headers)
     is_mixed = len({bool(_stem(time)) or re.sub(r"[\W\d_]", "", time) for time in times}) > 1
-    return Paired(clocks, qualities) if len(times) > 1 and is_whole and not is_mixed else None
+    stems = [(split_unit(_stem(header))[0], _stem(time)) for header, time in clocks.items()]
+    is_named = all(tag == time or not (tag and time) for tag, time in stems)
+    is_named |= len(times) == len(clocks) and any(tag == time for tag, time in stems)
+    return Paired(clocks, qualities) if len(times) > 1 and is_whole and is_named and not is_mixed else None
 
 
 def _long(sample: pd.DataFrame, columns: Mapping[str, Column]) -> Long | None:
@@ -114,20 +122,37 @@ def _long(sample: pd.DataFrame, columns: Mapping[str, Column]) -> Long | None:
     texts = [header for header in others if header not in numbers and sample[header].notna().any()]
     named = [header for header in others if re.search(_VALUE, header)]
     values = [header for header in numbers if header in named] or named or numbers
-    if len(values) != 1:
+    values = [header for header in values if re.fullmatch(_VALUE, header)] or values
+    if not values or sample[values].count(axis=1).max() > 1:
         return None
-    is_wanted, [value] = recogniser(columns), values
-    texts = [header for header in texts if header != value]
+    is_wanted, time = recogniser(columns), next((h for h in times if column_named(h, columns)), times[0])
+    texts = [header for header in texts if header not in values]
     tags = [header for header in texts if any(map(is_wanted, _text(sample[header].dropna().drop_duplicates())))]
-    if not tags:
+    if not (is_asked_for := bool(tags)):
         tags = [header for header in texts if re.search(_TAG, header)]
+        tags += [header for header in numbers if named and re.fullmatch(r"(?i)tag[ _]?(?:id|index)", header)]
         if not tags and named and _is_logged_together(sample[times[0]]):
             tags = texts
-        if not tags or not _only_describes(sample, tags[0], [header for header in numbers if header != value]):
+        if not tags or not _only_describes(
+            sample, tags[0], [h for h in numbers if h not in (*values, *named, tags[0])]
+        ):
             return None
-    time = next((header for header in times if column_named(header, columns)), times[0])
+    if line := _further_key(sample, [time, tags[0]], texts):
+        if not is_asked_for:
+            return None
+        raise InputError(
+            f"Readings with the same '{tags[0]}' and '{time}' differ in '{line}', so they make no single column. "
+            f"Save a file for each '{line}', or export a column for each tag."
+        )
     unit = next((header for header in others if re.fullmatch(_UNIT, header)), None)
-    return Long(time, tags[0], value, qualities, unit)
+    return Long(time, tags[0], values, qualities, unit)
+
+
+def _further_key(sample: pd.DataFrame, keys: list[str], texts: list[str]) -> str | None:
+    """A column, such as a production line, without which many readings cannot be told apart."""
+    if (repeats := sample.duplicated(keys).mean()) < 0.1:
+        return None
+    return next((header for header in texts if sample.duplicated([*keys, header]).mean() < repeats / 2), None)
 
 
 def _is_logged_together(times: pd.Series) -> bool:
@@ -164,7 +189,7 @@ def _is_bad(quality: pd.Series) -> np.ndarray:
 
 
 def _time_header(own: list[str], usual: str, columns: Mapping[str, Column]) -> str:
-    asked = [header for header in own if column_named(header, columns)]
+    asked = [header for header in own if column_named(header, columns) and not column_named(_stem(header), columns)]
     return [*asked, *(name for name, column in columns.items() if column.role == "time"), usual][0]
 
 

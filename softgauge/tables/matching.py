@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
-from softgauge.schemas.columns import Column
+from softgauge.schemas.columns import Column, Target
 from softgauge.schemas.errors import InputError, listed
 from softgauge.tables.units import canonical, is_unit, split_unit
 
@@ -37,6 +37,11 @@ def column_named(header: str, columns: Mapping[str, Column]) -> Column | None:
     """The column that a header stands for, if any."""
     key = _without_unit(header)
     return next((c for name, c in columns.items() if key in map(_without_unit, (name, *c.aliases))), None)
+
+
+def has_roles(columns: Mapping[str, Column]) -> bool:
+    """A recipe's columns have. Before there is one, they are only names, and any may turn out a target or a time."""
+    return any(isinstance(column, Target) or column.role != "input" for column in columns.values())
 
 
 def match_headers(

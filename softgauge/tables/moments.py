@@ -8,7 +8,7 @@ import pandas as pd
 
 from softgauge.schemas.columns import Column
 from softgauge.tables.dates import looks_like_date, parse_dates, spells_times
-from softgauge.tables.matching import column_named
+from softgauge.tables.matching import column_named, has_roles
 
 TIME_WORD = r"(?i)time|stamp|date|zeit|datum|heure|hora|时间|时刻|日期"
 CLOCK = r"(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,:]\d+)?)?(?: ?[AaPp][Mm])?"
@@ -16,7 +16,7 @@ _TIME_OF_DAY = rf"(?:[上下]午 ?)?{CLOCK}(?: ?[-~–] ?{CLOCK}|Z| ?[+-]\d\d:?\
 _DURATION = r"(?i)duration|dauer|elapsed|length|时长|(?:run|running|cycle|down|up|delay|residence|hold)[ _-]?time"
 _DAY_NUMBER = r"(?:\d{5}|\d{8})(?:\.0+)?"  # Excel's, or 20240313
 _DAY_SHARE = r"0(?:[.,]\d+)?"  # Excel's time of day
-_BARE_TIME = r"(?i)time|(?:uhr)?zeit|heure|hora|时间"
+_BARE_TIME = r"(?i)time|hour|(?:uhr)?zeit|stunde|heure|hora|时间"  # only under these is a number a time of day
 _MIDNIGHT = r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$"
 _DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-0[01])[ T]"  # where spreadsheets and databases put a time without a date
 
@@ -38,7 +38,7 @@ def find_moments(sample: pd.DataFrame, columns: Mapping[str, Column]) -> list[Mo
     headers = list(sample)
     texts = set(sample.select_dtypes(exclude="number"))
     clocks = [h for h in headers if (h in texts or re.fullmatch(_BARE_TIME, h)) and _holds_clocks(sample[h])]
-    days = [h for h in headers if _holds_days(sample[h])] if clocks else []
+    days = [h for h in headers if h not in clocks and _holds_days(sample[h])] if clocks else []
     moments = []
     for clock in clocks:
         at = headers.index(clock)
@@ -50,9 +50,9 @@ def find_moments(sample: pd.DataFrame, columns: Mapping[str, Column]) -> list[Mo
 
 
 def _named(day: str, clock: str, columns: Mapping[str, Column]) -> Moment:
-    """The moment stands under the name that is asked for. A half that is asked for as text stays as it is."""
+    """The moment stands under the name that is asked for. A half that is asked for as something else stays as it is."""
     asked = {header: column for header in (day, clock) if (column := column_named(header, columns))}
-    carriers = [header for header, column in asked.items() if column.type != "text"]
+    carriers = [header for header, column in asked.items() if column.type == "date" or not has_roles(columns)]
     carriers = carriers or [header for header in (day, clock) if header not in asked][:1]
     return Moment(day, clock, carriers, [h for h in (day, clock) if h not in (*asked, *carriers)])
 
@@ -76,7 +76,14 @@ def _days(cells: pd.Series) -> pd.Series:
 
 def _clocks(cells: pd.Series) -> pd.Series:
     text = cells.astype("str").str.strip().str.replace(_DAY_ZERO, "", regex=True)
-    if re.fullmatch(_BARE_TIME, str(cells.name)) and text.dropna().str.fullmatch(_DAY_SHARE).all():
+    text = text.where(text != "")
+    if re.fullmatch(r"(?i)hour|stunde", str(cells.name)):
+        return text.str.replace(r"^(\d\d?)(?:\.0)?$", r"\1:00", regex=True)
+    if not re.fullmatch(_BARE_TIME, str(cells.name)):
+        return text
+    if text.dropna().str.fullmatch(_DAY_SHARE).all():
         seconds = (text.str.replace(",", ".").astype(float) * 86_400).round().clip(upper=86_399)
         return pd.to_datetime(seconds, unit="s").dt.strftime("%H:%M:%S").astype("str")
-    return text.where(text != "")
+    if text.dropna().str.fullmatch(r"[0-2]\d[0-5]\d").all():
+        return text.str[:2] + ":" + text.str[2:]
+    return text.str.replace(r"^(\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3", regex=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from softgauge.schemas.columns import Column, FileOptions, Target
 from softgauge.tables.dates import read_times
 from softgauge.tables.limits import refuse_large_table
-from softgauge.tables.matching import column_named
+from softgauge.tables.matching import column_named, has_roles
 
 BAD = "Bad"
 
@@ -73,6 +73,6 @@ def _held(names: list[str], columns: Mapping[str, Column]) -> set[str]:
     Without a recipe, whatever is asked for by name may be a measurement, and if nothing is, then any tag.
     """
     asked = {name: column for name in names if (column := column_named(name, columns))}
-    if any(isinstance(column, Target) or column.role == "time" for column in columns.values()):
+    if has_roles(columns):
         return {name for name in names if not isinstance(asked.get(name), Target)}
     return set(names) - set(asked) if asked else set()
