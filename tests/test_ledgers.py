@@ -51,6 +51,12 @@ def test_months_to_come_are_left_out_in_both_layouts(filler):
         np.testing.assert_array_equal(grid(table), GRID)
 
 
+def test_a_word_in_a_table_without_zeros_is_unknown_and_a_blank_is_none():
+    wide = GRID.astype(object)
+    wide.iloc[0, 4:7] = ["#REF!", None, "-"]
+    np.testing.assert_array_equal(grid(wide.reset_index()).iloc[0, 4:7], [np.nan, 0, 0])
+
+
 def test_a_mistyped_year_is_named_and_left_out():
     np.testing.assert_array_equal(grid("mistyped-year.csv"), by_month(ISSUES))
     assert "row 1959" in said("mistyped-year.csv")

@@ -80,7 +80,8 @@ def _under_periods(
         head = [[cell or "" for cell in as_text(row)] for row in cells.head(_HEADER_ROWS).to_numpy()]
         for at, row in enumerate(head[:-1]):
             for height, names in ((2, _under_years(row, head[at + 1])), (1, row)):
-                if month_columns(names, source.layout.date_order):
+                periods = pd.Index(month_columns(names, source.layout.date_order).values())
+                if len(periods) and (periods.is_monotonic_increasing or periods.is_monotonic_decreasing):
                     headers = [name or str(unnamed) for name, unnamed in zip(names, cells, strict=True)]
                     refuse_repeats(headers)
                     body = cells.iloc[at + height :].set_axis(headers, axis=1)

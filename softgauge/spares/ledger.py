@@ -88,7 +88,7 @@ def _entries(source: Source, recipe: Recipe, review: Review) -> Entries:
         columns = {n: column for n, column in recipe.columns.items() if n != time} | dict.fromkeys(periods, amount)
         data = reviewed(validate(source, recipe.with_columns(columns, targets={}, split=Split())), review)
         recipe = recipe.with_columns({n: c for n, c in recipe.columns.items() if n in data.kept or n == time})
-        rows = _unpivoted(data.kept, periods, recipe)
+        rows = _unpivoted(data.kept, periods, recipe, data.accounts[0].findings)
     else:
         dated = _with_time(recipe, type="date")  # plain numbers are recognised as such
         data = reviewed(validate(source, dated.changed(targets={name: with_returns})), review)
@@ -102,14 +102,18 @@ def _entries(source: Source, recipe: Recipe, review: Review) -> Entries:
     return _without_equal_rows(entries, data.kept[list(periods)], data.kept) if periods else entries
 
 
-def _unpivoted(frame: pd.DataFrame, periods: dict[str, Any], recipe: Recipe) -> pd.DataFrame:
-    """A blank is no demand in a table without zeros, as a pivot table makes it. Else it is unknown."""
+def _unpivoted(frame: pd.DataFrame, periods: dict[str, Any], recipe: Recipe, findings: pd.DataFrame) -> pd.DataFrame:
+    """A blank is no demand in a table without zeros, as a pivot table makes it. Else it is unknown, like a word."""
     [target], amounts, when = recipe.targets, frame[list(periods)].to_numpy(), np.array(list(periods.values()))
     rows = frame.drop(columns=list(periods)).iloc[np.repeat(np.arange(len(frame)), len(periods))]
     if not recipe.named("series") and len(frame) > 1:
         raise InputError("The table has a row for each series, but no column that the recipe knows as 'series'.")
     if not (amounts == 0).any() and len(filled := when[np.isfinite(amounts).any(axis=0)]):
-        amounts = np.where(when > filled.max(), np.nan, np.nan_to_num(amounts))
+        words = findings[findings["value"].str.contains(r"\w")]  # a dash is how accounts write none
+        is_word = pd.MultiIndex.from_product([frame.index, list(periods)]).isin(
+            words.set_index(["row", "column"]).index
+        )
+        amounts = np.where(is_word.reshape(amounts.shape) | (when > filled.max()), np.nan, np.nan_to_num(amounts))
     return rows.assign(**{recipe.named("time") or "": np.tile(when, len(frame)), target: amounts.ravel()})
 
 
