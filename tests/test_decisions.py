@@ -179,7 +179,7 @@ def test_a_budget_draws_a_page_that_replaces_no_other(order, save, tmp_path):
 def test_a_busier_plan_needs_more_stock(order, save):
     plans = PLAN, PLAN.eval("flight_hours = 1.6 * flight_hours\nsorties = 1.6 * sorties")
     usual, busy = (order("--lead-time", "lead_time", "--plan", save("plan.csv", plan)) for plan in plans)
-    assert (busy.sum() > 1.1 * usual.sum())[["expected", "stock_level"]].all()
+    assert all(busy[name].sum() > 1.1 * usual[name].sum() for name in ("expected", "stock_level"))
 
 
 def test_a_fleet_multiplies_demand_and_no_lead_time_counts_as_a_month(order):
