@@ -29,26 +29,25 @@ class Readings:
 def wide_table(readings: Readings, columns: Mapping[str, Column], layout: FileOptions, origin: str) -> pd.DataFrame:
     """In time order. A tag that is read twice at one moment gets a second row, so that no reading is lost."""
     names, tags = list(readings.tags.categories), readings.tags.codes
-    rows = _moments(readings, layout)
+    codes, spelled = pd.factorize(readings.times, use_na_sentinel=False)
+    rows = _moments(codes, spelled, layout)
     positions = _positions(tags, rows, origin)
     if np.count_nonzero(positions >= 0) < len(rows):
         repeats = pd.Series(rows).groupby([rows, tags]).cumcount().to_numpy()
         positions = _positions(tags, pd.factorize(rows * (repeats.max() + 1) + repeats, sort=True)[0], origin)
     first, height = np.where(positions < 0, len(rows), positions).min(axis=0), positions.shape[1]
     values = _in_one_piece(readings.values).array
-    table, held = {readings.time_header: readings.times.array.take(first)}, _held(names, columns)
+    table, held = {readings.time_header: spelled.array.take(codes[first])}, _held(names, columns)
     for name, own in zip(names, positions, strict=True):
         latest = own[np.maximum.accumulate(np.where(own < 0, 0, np.arange(height)))] if name in held else own
         table[name] = values.take(latest, allow_fill=True)
     return pd.DataFrame(table, readings.times.index[first], copy=False)
 
 
-def _moments(readings: Readings, layout: FileOptions) -> np.ndarray:
+def _moments(codes: np.ndarray, spelled: pd.Index, layout: FileOptions) -> np.ndarray:
     """The rank of each reading's time. Those without one come last, so that no other row takes their values."""
     if layout.timezone:  # an hour that repeats is told by the order of the readings
-        codes, spelled = np.arange(len(readings.times)), readings.times
-    else:
-        codes, spelled = pd.factorize(readings.times, use_na_sentinel=False)
+        codes, spelled = np.arange(len(codes)), spelled.take(codes)
     times = read_times(spelled, layout.date_order, layout.timezone).values
     return pd.factorize(np.where(np.isnat(times), np.iinfo(np.int64).max, times.view(np.int64)), sort=True)[0][codes]
 
