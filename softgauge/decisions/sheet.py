@@ -59,7 +59,8 @@ def order_sheet(levels: pd.DataFrame, demand: LeadDemand, catalogue: Catalogue, 
     ordered, full = (own.to_numpy()[is_priced] for own in (units, wanted))
     points = {"full order": full} | ({"this order": ordered} if is_rationed else {})
     marks = {name: (market.cost(own), market.service(own)) for name, own in points.items()}
-    messages.append(f"It is expected to meet {market.service(ordered):.1%} of the demand from stock.")
+    whose = "the demand" if is_priced.all() else "the demand for the parts that have a price and a stock"
+    messages.append(f"Stock is then expected to meet {market.service(ordered):.1%} of {whose}.")
     return Order(table, messages, order_page(table, messages, market.curves(), marks))
 
 
@@ -83,7 +84,7 @@ def _summary(table: pd.DataFrame, full_cost: float, budget: float | None) -> lis
         said.append(f"See the note on {noted:,} of the lines: a stock or a price is old or missing, or a part is new.")
     cost = f" and costs {table['cost'].sum():,.2f}" if "cost" in table else ""
     of_budget = "" if budget is None else f" of a budget of {budget:,.2f}. The full order would cost {full_cost:,.2f}"
-    said.append(f"The order has {(table['order'] > 0).sum():,} lines{cost}{of_budget}.")
+    said.append(f"The order is for {(table['order'] > 0).sum():,} of the parts{cost}{of_budget}.")
     if budget is not None and (beyond := (table["order"] > table["full_order"]).sum()):
-        said.append(f"{beyond:,} lines go past their stock level, since those parts remove shortage most cheaply.")
+        said.append(f"It passes the stock level for {beyond:,} of them, where that removes shortage most cheaply.")
     return said
