@@ -21,6 +21,7 @@ from softgauge.schemas.columns import Column, FileOptions
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.loading import parse_toml
 from softgauge.schemas.recipe import Recipe
+from softgauge.spares.layouts import open_ledger
 from softgauge.spares.ledger import month_columns
 from softgauge.statistics.leaks import certain_leaks
 from softgauge.tables.matching import match_headers, refuse_missing
@@ -60,7 +61,7 @@ def draft_recipe(tables: Tables, wishes: Wishes) -> Draft:
 
 def _of_one(tables: Tables, wishes: Wishes, roles: dict[str, str]) -> Draft:
     hoped_for = dict.fromkeys(roles, Column())
-    source = tables.open(wishes.file, hoped_for)
+    source = open_ledger(tables, wishes.file, hoped_for) if wishes.series else tables.open(wishes.file, hoped_for)
     months = month_columns(source.headers, source.layout.date_order) if wishes.series else {}
     if months:  # the target and the time are then only names to give
         roles = {name: role for name, role in roles.items() if role not in ("target", "time")}

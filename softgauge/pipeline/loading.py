@@ -19,6 +19,7 @@ from softgauge.model.model import Model
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.spares.demand import DemandFeatures
+from softgauge.spares.layouts import open_ledger
 from softgauge.spares.ledger import load_ledger, month_columns
 from softgauge.tables.conversion import convert
 from softgauge.tables.matching import match_headers, refuse_missing
@@ -45,10 +46,12 @@ def history_of(recipe: Recipe) -> History | None:
 
 
 def open_to_predict(recipe: Recipe, tables: Tables) -> Source:
-    source = tables.open(recipe.file, recipe.declared)
-    if recipe.demand and month_columns(source.headers, source.layout.date_order):
+    if not recipe.demand:
+        return _carried_if_log(tables.open(recipe.file, recipe.declared), recipe)
+    source = open_ledger(tables, recipe.file, recipe.declared)
+    if month_columns(source.headers, source.layout.date_order):
         raise InputError("`predict` takes a row for each series and month. For a column a month, use `order`.")
-    return _carried_if_log(source, recipe)
+    return source
 
 
 def rows_to_monitor(model: Model, tables: Tables, review: Review) -> pd.DataFrame:
