@@ -6,26 +6,30 @@ from datetime import timedelta, timezone, tzinfo
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from softgauge.schemas.errors import did_you_mean
 
 OrderingRole = Literal["lead_time", "stock", "on_order", "price", "description", "criticality", "fleet"]
-Role = Literal["input", "id", "time", "group", "series", "x", "y", OrderingRole, "ignore"]
+Role = Literal["input", "id", "time", "reported", "group", "series", "x", "y", OrderingRole, "ignore"]
 ColumnType = Literal["number", "text", "date"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Span = NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat]  # fixed, or between bounds
 
 PLACING_ROLES = ("time", "group", "series", "x", "y")
-LABEL_ROLES = ("id", *PLACING_ROLES)
-_TYPE_OF_ROLE = dict.fromkeys(("id", "group", "series", "description", "criticality", "ignore"), "text") | {
-    "time": "date"
-}
+LABEL_ROLES = ("id", "reported", *PLACING_ROLES)
+_TYPE_OF_ROLE = dict.fromkeys(("id", "group", "series", "description", "criticality", "ignore"), "text")
+_TYPE_OF_ROLE |= dict.fromkeys(("time", "reported"), "date")
 
 
 def is_outside(values: Any, low: Any, high: Any) -> Any:
     """The one range check, for a column or for all at once. A gap is not outside."""
     return (values < low) | (values > high)
+
+
+def _bounds(span: Span | None) -> tuple[float, float]:
+    return (0, math.inf) if span is None else span if isinstance(span, tuple) else (span, span)
 
 
 class Section(BaseModel):
@@ -85,6 +89,8 @@ class Column(Section):
     optional: bool = False
     known: str | None = None
     keep: bool = False
+    delay: Span | None = None
+    window: Span | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -97,9 +103,19 @@ class Column(Section):
     def _is_consistent(self) -> Self:
         if not self.range[0] <= self.range[1]:
             raise ValueError(f"range must go from low to high, not {list(self.range)}.")
+        if any(low > high for low, high in (self.delays, self.windows)):
+            raise ValueError("The bounds of a delay or a window must go from low to high.")
         if self.type == "date" and self.role == "input":
             raise ValueError("A date cannot be an input. Give it the role 'time' or 'id'.")
         return self
+
+    @property
+    def delays(self) -> tuple[float, float]:
+        return _bounds(self.delay)
+
+    @property
+    def windows(self) -> tuple[float, float]:
+        return _bounds(self.window)
 
     def also_called(self, alias: str) -> Self:
         return self.model_copy(update={"aliases": list(dict.fromkeys([*self.aliases, alias]))})

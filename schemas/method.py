@@ -11,6 +11,7 @@ ModelKind = Literal[
     "auto", "forest", "svr", "knn", "linear", "boosting", "adaboost", "network", "lssvr", "robust-lssvr",
     "elm",
 ]  # fmt: skip
+ReplayedKind = Literal["tracker", "pls-bias"]
 Metric = Literal["rmse", "mae", "mse", "sse", "mape", "r2", "scaled_error", "relative_error", "slope"]
 
 
@@ -52,7 +53,7 @@ class Split(Section):
 
 
 class Candidate(Section):
-    model: Literal[NaiveRule, ModelKind]
+    model: Literal[NaiveRule, ModelKind, ReplayedKind]
     settings: dict[str, Any] = {}
     reduction: Literal["selection", "scores"] | None = None
     variance: Annotated[float, Field(gt=0, le=1)] = 0.85
@@ -79,11 +80,17 @@ class Candidate(Section):
             raise ValueError("oob_importance is for a forest without a reduction.")
         if self.joint and self.is_naive:
             raise ValueError("A naive rule cannot be joint.")
+        if self.is_replayed and (further := self.model_dump(exclude_defaults=True).keys() - {"model", "max_rows"}):
+            raise ValueError(f"'{self.model}' finds its own settings, and takes no '{min(further)}'.")
         return self
 
     @property
     def is_studied(self) -> bool:
         return bool(self.repeats or self.planted_outliers or self.oob_importance or self.pick_groups)
+
+    @property
+    def is_replayed(self) -> bool:
+        return self.model in get_args(ReplayedKind)
 
     @property
     def is_naive(self) -> bool:

@@ -74,6 +74,11 @@ class Recipe(Section):
         return [name for name, column in self.columns.items() if column.role in LABEL_ROLES]
 
     @cached_property
+    def times(self) -> list[str]:
+        """The columns that say when a sample was taken, and when it was reported."""
+        return [name for name, column in self.columns.items() if column.role in ("time", "reported")]
+
+    @cached_property
     def position(self) -> list[str]:
         """The x and y columns, if there are any."""
         return [name for role in ("x", "y") for name, column in self.columns.items() if column.role == role]
@@ -94,6 +99,11 @@ class Recipe(Section):
     def timeline(self) -> str | None:
         """The column whose values each have a history of their own."""
         return self.named("series") or self.named("group")
+
+    @property
+    def is_replayed(self) -> bool:
+        """Whether any candidate follows the plant through time."""
+        return any(candidate.is_replayed for candidate in self.candidates.values())
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -189,6 +199,10 @@ class Recipe(Section):
             yield "The rule 'spatial', and a join by position, need columns with the roles 'x' and 'y'."
         if not self.lags and ("previous" in models or any(t.trend for t in self.targets.values())):
             yield "The rule 'previous', and a trend, need a [lags] section."
+        if self.is_replayed and not (self.lags and (self.inputs or self.other_columns == "input")):
+            yield "The models 'tracker' and 'pls-bias' need inputs and a [lags] section."
+        if "reported" in roles and not (self.lags and "time" in roles):
+            yield "A column with the role 'reported' needs one with the role 'time', and a [lags] section."
         if "latest" in models and self.split.kind != "time":
             yield "The rule 'latest' needs a split of the kind 'time'."
         if not self.demand and models & {"series-mean", "rate", "croston", "sba", "tsb"}:

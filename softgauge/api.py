@@ -53,6 +53,7 @@ def fit(
     ignore: str | Sequence[str] = (),
     lags: int | None = None,
     result_delay: float | None = None,
+    reported: str | None = None,
     recipe: str | PathLike[str] | Mapping[str, Any] | None = None,
     as_published: bool = False,
     **further: Any,
@@ -70,7 +71,9 @@ def fit(
     if len(further) > 1:
         raise InputError(f"`fit` joins one further table, not {listed(further)}.")
     tables = Frames(frame, further, options)
-    wishes = Wishes(name or "model", _names(target), time, group, series, _names(ignore), lags, result_delay, options)
+    wishes = Wishes(
+        name or "model", _names(target), time, group, series, _names(ignore), lags, result_delay, options, reported
+    )
     if (recipe is None) == (wishes == Wishes("model", [], ignore=[], file=options)) or not (recipe or wishes.targets):
         raise InputError("Give either `target`, with any other options of `softgauge init`, or `recipe` alone.")
     remarks: list[str] = []

@@ -74,6 +74,7 @@ def init(
     ignore: Many = None,
     lags: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     result_delay: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
+    reported: str | None = None,
     reading: FileFlags = AS_FOUND,
 ) -> None:
     """Draft a recipe for your own table. It trains unedited.
@@ -89,6 +90,7 @@ def init(
         ignore: A column to leave out; may be repeated.
         lags: How many earlier measurements of the target to use as inputs.
         result_delay: The minutes from sampling until a result is back.
+        reported: The column with the time at which each result was reported.
     """
     from softgauge.drafting.draft import Wishes, draft_recipe
     from softgauge.pipeline.learning import rehearse
@@ -98,7 +100,7 @@ def init(
     files = Files.of(data, None, joined)
     refuse_overwrite(output, is_recipe, files.paths)
     draft = draft_recipe(
-        files, Wishes(name, target, time, group, series, ignore or [], lags, result_delay, reading.options())
+        files, Wishes(name, target, time, group, series, ignore or [], lags, result_delay, reading.options(), reported)
     )
     checked = rehearse(draft.recipe, files)
     _write_recipe(output, draft.text)

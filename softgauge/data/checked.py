@@ -44,6 +44,13 @@ class CheckedData:
         return beside(self.measurements, self.inputs, self.input_rows)
 
     @property
+    def history(self) -> pd.DataFrame:
+        """The rows that a replay takes: the measurements, and after them the log if that is a table of its own."""
+        if self.input_rows is None:
+            return self.samples
+        return with_log(self.measurements, self.inputs, self.recipe)
+
+    @property
     def is_kept(self) -> np.ndarray:
         return ~self.measurements.index.isin(self.rejected)
 
@@ -92,6 +99,13 @@ def beside(measurements: pd.DataFrame, inputs: pd.DataFrame, input_rows: np.ndar
     if input_rows is not None:
         own = own.reset_index(drop=True).reindex(input_rows).set_axis(measurements.index)
     return pd.concat([measurements, own], axis=1)
+
+
+def with_log(measurements: pd.DataFrame, log: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """The measurements without their inputs, and then the log. One that names no lines is repeated for each."""
+    if (line := recipe.timeline) in measurements and line not in log:
+        log = log.merge(measurements[[line]].dropna().drop_duplicates(), how="cross")
+    return pd.concat([measurements.drop(columns=recipe.inputs, errors="ignore"), log], ignore_index=True)
 
 
 def in_time_order(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:

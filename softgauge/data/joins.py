@@ -54,7 +54,7 @@ def paired(recipe: Recipe, lab: Half, log: Half) -> Pairing:
         usable = log.rows.drop(index=log.rejected, errors="ignore")
         return Pairing(lab.rows, log.rows, usable, same_key(lab.rows, usable, join), log.clock or lab.clock)
     clock = _plants_clock(lab, log, key, join)
-    measurements, logged = (_on_clock(half, key, clock) for half in (lab, log))
+    measurements, logged = (_on_clock(half, recipe.times, clock) for half in (lab, log))
     logged = logged if recipe.demand else carried(logged, log.spoiled, recipe)
     if own := [name for name in recipe.inputs if name in measurements and name not in logged]:
         latest = latest_earlier(logged, measurements, recipe, np.inf)
@@ -129,10 +129,11 @@ def _plants_clock(lab: Half, log: Half, time: str, join: Join) -> Clock | None:
     return None
 
 
-def _on_clock(half: Half, time: str, clock: Clock | None) -> pd.DataFrame:
+def _on_clock(half: Half, times: list[str], clock: Clock | None) -> pd.DataFrame:
     if not (clock and half.clock):
         return half.rows
-    return half.rows.assign(**{time: half.rows[time] + (clock.offset - half.clock.offset)})
+    shift = clock.offset - half.clock.offset
+    return half.rows.assign(**{time: half.rows[time] + shift for time in times if time in half.rows})
 
 
 def nearest_site(points: np.ndarray, sites: np.ndarray, names: Any, join: Join) -> np.ndarray:

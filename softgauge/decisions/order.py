@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from softgauge.decisions.future import usual_future, with_plan
 from softgauge.decisions.sheet import Order, order_sheet
 from softgauge.decisions.stock import StockPlanner
 from softgauge.model.model import Model
+from softgauge.model.predictor import Predictor
 from softgauge.schemas.columns import Column
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.recipe import Recipe
@@ -129,7 +131,9 @@ def _expected(model: Model, frame: pd.DataFrame, future: pd.DataFrame, lead_time
     frozen |= {SEASON: derived[SEASON], "rate": derived["rate"]}
     inputs = model.features.encode(dict(future.items()), frozen, recipe, len(future))
     fleet = recipe.named("fleet")
-    forecast = model.predictor.predict(inputs)[:, 0] * (future[fleet].to_numpy() if fleet in future else 1)
+    forecast = cast(Predictor, model.predictor).predict(inputs)[:, 0] * (
+        future[fleet].to_numpy() if fleet in future else 1
+    )
     return forecast.reshape(-1, count).cumsum(axis=0)[lead_times - 1, np.arange(count)]
 
 

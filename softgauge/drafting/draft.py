@@ -41,6 +41,7 @@ class Wishes:
     lags: int | None = None
     result_delay: float | None = None
     file: FileOptions = field(default_factory=FileOptions)
+    reported: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Draft:
 def draft_recipe(tables: Tables, wishes: Wishes) -> Draft:
     """It sets no ranges, since a sample cannot tell the possible."""
     roles = dict.fromkeys(wishes.ignore, "ignore") | dict.fromkeys(wishes.targets, "target")
-    roles |= {name: role for role in ("time", "group", "series") if (name := getattr(wishes, role))}
+    roles |= {name: role for role in ("time", "group", "series", "reported") if (name := getattr(wishes, role))}
     return _of_two(tables, wishes, roles) if tables.others else _of_one(tables, wishes, roles)
 
 
@@ -109,7 +110,9 @@ def _written(
     long_stop: float | None = None,
 ) -> Draft:
     has_group = bool(named(entries, "group"))
-    needs_order = wishes.lags or wishes.series or (join and join["by"] == "time")
+    has_log = bool(join and join["by"] == "time")
+    lags = wishes.lags or int(has_log or wishes.result_delay is not None or bool(wishes.reported))
+    needs_order = lags or wishes.series
     is_timed = needs_order or ((wishes.time or named(entries, "time")) and not has_group)
     templates = Environment(loader=PackageLoader(__package__), trim_blocks=True, keep_trailing_newline=True)
     templates.filters["toml"] = _toml
@@ -119,7 +122,8 @@ def _written(
         targets=targets,
         columns=entries,
         join=join,
-        lags=wishes.lags,
+        lags=lags,
+        has_log=has_log,
         result_delay=wishes.result_delay,
         long_stop=long_stop,
         demand=bool(wishes.series),

@@ -123,7 +123,7 @@ def _entries(lab: Sheet, other: Sheet, link: Link) -> tuple[Entries, list[str]]:
             continue
         role = entry.get("role")
         measured += [] if role else [name]
-        is_label = role == "id" or (role in ("time", "group") and not named(entries, role))
+        is_label = role in ("id", "reported") or (role in ("time", "group") and not named(entries, role))
         entries[name] = entry | ({"optional": True} if role == "id" else {}) if is_label else {"role": "ignore"}
     if measured:
         remarks.append(

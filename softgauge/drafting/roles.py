@@ -33,7 +33,7 @@ def column_entries(cells: pd.DataFrame, source: Source, roles: dict[str, str]) -
         if role == "target" and column.type != "number":
             raise InputError(f"The target '{header}' must hold numbers, not '{cells[header].dropna().iloc[0]}'.")
         entry = {} if role in ("input", "target") else {"role": role}
-        if (role, column.type) == ("input", "text") or (role == "time" and counts_steps(cells[header])):
+        if (role, column.type) == ("input", "text") or (role in ("time", "reported") and counts_steps(cells[header])):
             entry["type"] = column.type
         entries[header] = entry | ({"unit": column.unit} if column.unit and column.type == "number" else {})
     return entries

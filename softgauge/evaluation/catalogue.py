@@ -54,7 +54,7 @@ TUNERS: dict[str, Any] = {"grid": ForestSearchCV, "gapso": GAPSOSearchCV, "nsga2
 
 
 def row_cap(candidate: Candidate) -> int | None:
-    return candidate.max_rows or MODELS[candidate.model].max_rows
+    return None if candidate.is_replayed else candidate.max_rows or MODELS[candidate.model].max_rows
 
 
 def make_estimator(candidate: Candidate, seed: int) -> Any:

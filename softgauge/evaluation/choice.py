@@ -24,25 +24,36 @@ class Choice:
     winner: str
     baseline: str
     relative: dict[str, float]  # each candidate's RMSE as a share of the baseline's
+    has_skill: bool = True
 
 
 def choose(errors: Mapping[str, np.ndarray], groups: np.ndarray | None, recipe: Recipe) -> Choice:
     """The best of many models beats the baseline by luck half the time, so it must do so clearly.
 
-    For the same reason, a single model must beat the blend clearly. Ties go to the one listed first.
+    For the same reason, a single model must clearly beat the blend, or the tracker, which is one too. Ties go to the
+    one listed first. Over a log, the tracker is kept unless it is clearly worse, since it alone goes on learning.
     """
     naive = [name for name in errors if recipe.candidates[name].is_naive]
     baseline = min(naive, key=lambda name: round(relative_rmse(errors[name], errors[naive[0]]), 9))
     relative = {name: round(relative_rmse(errors[name], errors[baseline]), 9) for name in errors}
     ranked = sorted((name for name in errors if name not in naive), key=relative.__getitem__)
-    blend = next((name for name in ranked if recipe.candidates[name].model == "auto"), None)
+    blend = next((name for name in ranked if recipe.candidates[name].model in ("auto", "tracker")), None)
     if blend and not is_clearly_better(errors[ranked[0]], errors[blend], groups):
         ranked = [blend, ranked[0]]
     else:
         ranked = ranked[:1]
     has_skill = _has_skill_in_time if recipe.split.kind == "time" else partial(is_clearly_better, groups=groups)
-    winner = next((name for name in ranked if has_skill(errors[name], errors[baseline])), baseline)
-    return Choice(winner, baseline, relative)
+    for name in ranked:
+        # With no tag to go by, a tracker filters the results. That is a better rule, and needs no proof of skill.
+        is_filter = recipe.candidates[name].model == "tracker" and _gains_enough(
+            errors[name], errors[baseline], _LUCK / 3
+        )
+        if is_filter or has_skill(errors[name], errors[baseline]):
+            return Choice(name, baseline, relative)
+    for name in errors if recipe.join and recipe.join.by == "time" else []:
+        if recipe.candidates[name].model == "tracker" and not is_clearly_worse(errors[name], errors[baseline], None):
+            return Choice(name, baseline, relative, has_skill=False)
+    return Choice(baseline, baseline, relative, has_skill=False)
 
 
 def is_clearly_better(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:
@@ -75,8 +86,8 @@ def _has_skill_in_time(errors: np.ndarray, rival_errors: np.ndarray) -> bool:
     return _is_significant(ours, theirs, None)
 
 
-def _gains_enough(errors: np.ndarray, rival_errors: np.ndarray) -> bool:
-    return relative_rmse(errors, rival_errors) <= 1 - max(_LEAST_GAIN, _LUCK / np.sqrt(len(errors)))
+def _gains_enough(errors: np.ndarray, rival_errors: np.ndarray, luck: float = _LUCK) -> bool:
+    return relative_rmse(errors, rival_errors) <= 1 - max(_LEAST_GAIN, luck / np.sqrt(len(errors)))
 
 
 def _is_significant(errors: np.ndarray, rival_errors: np.ndarray, groups: np.ndarray | None) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from softgauge.dynamics.replay import Replay
 from softgauge.evaluation.choice import Choice, choose, is_clearly_worse
 from softgauge.evaluation.metrics import Scores, coverage, relative_rmse, score
 from softgauge.evaluation.splits import Fold
@@ -101,10 +102,15 @@ class Evaluation:
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Around `predicted`, from the errors on the inner folds alone."""
         ends = [
-            winner.predictor.interval(winner.tested, self.data.inputs[fold.test], self._spreads(at, self.coverage))
+            winner.interval(self.data.inputs[fold.test], self._spreads(at, self.coverage))
             for at, (fold, winner) in enumerate(zip(self.folds, self.winners, strict=True))
         ]
         return self._in_order(low for low, _ in ends), self._in_order(high for _, high in ends)
+
+    @property
+    def replay(self) -> Replay | None:
+        """The winner's of the held-out rows, if it replays. That takes a split by time, which has one fold."""
+        return self.winners[0].replay
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Scores]]:

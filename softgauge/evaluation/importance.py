@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from softgauge.evaluation.evaluation import Evaluation
+from softgauge.model.replayer import Replayer
 from softgauge.schemas.errors import listed
 from softgauge.statistics.folds import thinned
 from softgauge.statistics.rmse import rmse
@@ -14,9 +15,18 @@ _SHUFFLED_ROWS = 8_000
 _NOTABLE_LOSS = 1.05
 
 
-def permutation_importance(evaluation: Evaluation) -> pd.DataFrame:
-    """The rise in held-out RMSE when one input is shuffled: a row for each input, a column for each target."""
-    features, count = evaluation.data.features, len(evaluation.folds)
+def input_importance(evaluation: Evaluation) -> pd.DataFrame:
+    """The rise in held-out RMSE when one input is shuffled: a row for each input, a column for each target.
+
+    For a model that replays, it is how far the estimate moves with one standard deviation of the input.
+    """
+    features, count, recipe = evaluation.data.features, len(evaluation.folds), evaluation.data.recipe
+    if isinstance(replayer := evaluation.winners[0].predictor, Replayer):
+        tags = np.array(features.tags(recipe))
+        worths = [
+            pd.Series(own.worth, tags[own.past.tags.columns]).groupby(level=0).max() for own in replayer.followers
+        ]
+        return pd.concat(worths, axis=1, keys=recipe.targets).fillna(0)
     columns = np.flatnonzero(features.usable.any(axis=0))
     random = np.random.default_rng(evaluation.data.recipe.seed)
     errors = []
@@ -29,7 +39,7 @@ def permutation_importance(evaluation: Evaluation) -> pd.DataFrame:
         donors = evaluation.held_out.inputs.X[random.integers(len(evaluation.held_out), size=len(rows))]
         for copy, column in enumerate(columns, start=1):
             X[copy, :, column] = donors[:, column]
-        predicted = tuned[evaluation.choice.winner].predictor.predict(replace(copies, X=X.reshape(copies.X.shape)))
+        predicted = tuned[evaluation.choice.winner].fixed.predict(replace(copies, X=X.reshape(copies.X.shape)))
         errors.append(predicted.reshape(len(X), len(rows), -1) - rows.y)
     intact, *shuffled = map(rmse, np.concatenate(errors, axis=1))
     names = [features.names[column] for column in columns]
@@ -49,7 +59,7 @@ def selection_losses(evaluation: Evaluation, importance: pd.DataFrame) -> list[s
     for name, candidate in candidates.items():
         twin = unreduced.get(candidate.model)
         if candidate.reduction == "selection" and twin and relative[name] > _NOTABLE_LOSS * relative[twin]:
-            adapters = [head.adapter for head in evaluation.tuned[0][name].predictor.heads]
+            adapters = [head.adapter for head in evaluation.tuned[0][name].fixed.heads]
             dropped = {names[a.columns[at]] for a in adapters if a.preparation for at in a.preparation.dropped}
             missed = [column for column in weight.index[weight > 0.05] if column in dropped]
             sentences.append(

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from softgauge.data.checked import CheckedData
 from softgauge.evaluation.choice import is_clearly_worse
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.metrics import relative_rmse
@@ -24,7 +24,7 @@ class Decision:
     relative_rmse: float = np.nan
 
 
-def judge(new: Model, champion: Model | None, evaluation: Evaluation, frame: pd.DataFrame) -> Decision:
+def judge(new: Model, champion: Model | None, evaluation: Evaluation, data: CheckedData) -> Decision:
     """Compare the new model before its refit with the champion, on held-out rows that neither saw."""
     if champion is None:
         return Decision(True, "It is the first version.")
@@ -33,9 +33,10 @@ def judge(new: Model, champion: Model | None, evaluation: Evaluation, frame: pd.
         return Decision(champion.memory.is_simulated, f"{simulated} learned from simulated data, the other from real.")
     if breaks := what_breaks(new, champion):
         return Decision(False, f"It would break the champion's callers: {breaks}.")
-    held_out = evaluation.held_out
+    held_out, frame = evaluation.held_out, data.samples
     try:
-        answer = champion.predict(frame).loc[held_out.labels.index]
+        answer = champion.predict(data.history if champion.is_replayed else frame)[: len(frame)]
+        answer = answer.set_axis(frame.index).loc[held_out.labels.index]
     except InputError as error:
         return Decision(False, f"The champion cannot be compared on this table. {error}")
     names = list(champion.recipe.targets)
@@ -66,7 +67,7 @@ def what_breaks(new: Model, old: Model) -> str:
     before, after = old.recipe.declared, new.recipe.declared
     common = [name for name in before if name in after and before[name].unit and after[name].unit]
     changes = {
-        "it also needs": [name for name in new.intake.needed if name not in old.intake.needed],
+        "it also needs": [name for name in new.intake.needed if name not in old.intake.read],
         "it no longer gives": [name for name in old.outputs if name not in new.outputs],
         "it has another unit for": [n for n in common if canonical(before[n].unit) != canonical(after[n].unit)],
     }

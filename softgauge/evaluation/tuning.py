@@ -7,11 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from softgauge.dynamics.replay import Replay
 from softgauge.evaluation.catalogue import make_estimator, make_search
+from softgauge.evaluation.replaying import fit_replayer, validate_replayer
 from softgauge.evaluation.splits import Fold
 from softgauge.evaluation.trainer import Trainer, fit_candidate, trainers
-from softgauge.features.dataset import Dataset
+from softgauge.features.dataset import Dataset, Inputs
+from softgauge.model.intervals import ErrorSpread
 from softgauge.model.predictor import Predictor
+from softgauge.model.replayer import Replayer
 from softgauge.schemas.errors import InputError
 from softgauge.search.shortcuts import FoldData, Params
 
@@ -23,19 +27,37 @@ class Tuned:
     """A candidate in one outer fold.
 
     `validated` is its predictions of the fold's validated rows, each from settings chosen on other inner folds.
-    `tested` is its predictions of the fold's test rows.
+    `tested` is its predictions of the fold's test rows, and `replay` all that goes with them if it replays.
     """
 
-    predictor: Predictor
+    predictor: Predictor | Replayer
     params: list[Params]
     validated: np.ndarray
     tested: np.ndarray
     trials: pd.DataFrame
     seconds: float
+    replay: Replay | None = None
+
+    def interval(self, inputs: Inputs, spreads: list[ErrorSpread]) -> tuple[np.ndarray, np.ndarray]:
+        """Around `tested`."""
+        if self.replay:
+            return self.replay.low, self.replay.high
+        return self.fixed.interval(self.tested, inputs, spreads)
+
+    @property
+    def fixed(self) -> Predictor:
+        """The predictor of a candidate that does not replay."""
+        assert isinstance(self.predictor, Predictor)
+        return self.predictor
 
 
 def tune(data: Dataset, fold: Fold, name: str) -> Tuned:
     started, learned = time.perf_counter(), np.full(data.y.shape, np.nan)
+    if data.recipe.candidates[name].is_replayed:
+        validated, replayer = validate_replayer(data, fold, name), fit_replayer(data, fold.train, name)
+        replay, targets = replayer.replay(data.inputs[fold.test]), pd.DataFrame({"target": list(data.recipe.targets)})
+        seconds = time.perf_counter() - started
+        return Tuned(replayer, [{}] * len(targets), validated, replay.predicted, targets, seconds, replay)
     try:
         params, trials = zip(*(_search(trainer, fold, learned) for trainer in trainers(data, name)), strict=True)
         predictor = fit_candidate(data, fold, name, list(params))

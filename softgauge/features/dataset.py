@@ -9,27 +9,33 @@ import pandas as pd
 
 from softgauge.data.checked import CheckedData
 from softgauge.features.history import History
+from softgauge.features.lines import Places, moments_of
+from softgauge.features.timeline import Moments
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.repeats import sample_numbers
 
 UNSEEN = -1
+_MOST_CATEGORIES = 20
 
 
 @dataclass(frozen=True)
 class Inputs:
     """Models learn (target - offset) / scale from X, in which a category is its code and a gap is NaN.
 
-    `scatter` is how widely each row is expected to err, compared with the others.
+    `scatter` is how widely each row is expected to err, compared with the others. `moments` places the rows in their
+    plant's history, for the models that replay it.
     """
 
     X: np.ndarray
     offset: np.ndarray
     scale: np.ndarray
     scatter: np.ndarray
+    moments: Moments | None = None
 
     def __getitem__(self, rows: Any) -> "Inputs":
-        return Inputs(self.X[rows], self.offset[rows], self.scale[rows], self.scatter[rows])
+        moments = self.moments and self.moments[rows]
+        return Inputs(self.X[rows], self.offset[rows], self.scale[rows], self.scatter[rows], moments)
 
     def learned(self, y: np.ndarray) -> np.ndarray:
         return (y - self.offset) / self.scale
@@ -86,6 +92,23 @@ class Features:
         scale, scatter = (self.history.scale, self.history.scatter) if self.history else (None, None)
         return Inputs(X, offset, self._factor(scale, X), self._factor(scatter, X))
 
+    def tags(self, recipe: Recipe) -> list[str]:
+        """The input behind each column of `readings`. A text input has one for each of its first categories."""
+        return [name for name in recipe.inputs for _ in self.categories.get(name, [name])[:_MOST_CATEGORIES]]
+
+    def readings(self, values: Mapping[str, Any], recipe: Recipe, rows: int) -> np.ndarray:
+        """The inputs as a history keeps them, in single precision since it may be long."""
+        tags = self.tags(recipe)
+        readings = np.full((rows, len(tags)), np.nan, np.float32, order="F")
+        for name in values.keys() & tags:
+            at, count = tags.index(name), tags.count(name)
+            if name in self.categories:
+                codes = np.array(self._codes(name, values[name]))[:, None]
+                readings[:, at : at + count] = np.where(np.isnan(codes), np.nan, codes == np.arange(count))
+            else:
+                readings[:, at] = values[name]
+        return readings
+
     def _factor(self, name: str | None, X: np.ndarray) -> np.ndarray:
         """A stored model may be older than the feature."""
         return X[:, [self.derived_column(name)]] if name and name in self.names else np.ones((len(X), 1))
@@ -121,6 +144,11 @@ class Dataset:
             if not (is_usable := is_usable & has_history).any():
                 raise InputError(f"The history is too short: {history.needs(recipe)}.")
         inputs = features.encode(values, derived, recipe, len(frame))
+        if recipe.is_replayed:
+            log, count = dict(data.inputs.items()), len(data.inputs)
+            logged = Places.of(log, recipe, count), features.readings(log, recipe, count)
+            samples = Places.of(values, recipe, len(frame)), inputs.learned(y.to_numpy())
+            inputs = replace(inputs, moments=moments_of(*samples, *logged, recipe))
         sides = data.sides.reindex(index=y.index, columns=y.columns).fillna(0).to_numpy(np.int8)
         whole = cls(recipe, features, inputs, y.to_numpy(), frame[recipe.labels], sides, np.arange(len(y)))
         is_usable = is_usable & np.isfinite(whole.y).any(axis=1)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from softgauge.data.clock import minutes
+from softgauge.features.lines import Places
+from softgauge.features.timeline import known_times
 from softgauge.schemas.method import Lags
 from softgauge.schemas.recipe import Recipe
 
@@ -44,20 +44,14 @@ class LagFeatures:
     def derive(self, values: Mapping[str, Any], recipe: Recipe, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each target looks back over its own measurements, and the inputs over the rows that have any."""
         assert recipe.lags
-        lags, time_name = recipe.lags, recipe.named("time")
-        time = minutes(values[time_name]) if time_name else np.arange(rows, dtype=float)
-        column = {name: np.asarray(values.get(name, np.full(rows, np.nan))) for name in recipe.declared}
-        series = pd.factorize(column[recipe.timeline])[0] if recipe.timeline else np.zeros(rows, dtype=int)
+        lags, places, gaps = recipe.lags, Places.of(values, recipe, rows), np.full(rows, np.nan)
+        time, column = places.time, {name: np.asarray(values.get(name, gaps)) for name in recipe.declared}
         is_sampled = np.isfinite(np.array([column[name] for name in recipe.targets])).any(axis=0)
-        sampled, count = _earlier_rows(time, series, is_sampled, lags)
+        sampled, count = _earlier_rows(places, is_sampled, lags)
         features = {SINCE_LAST: np.log1p(time - _at(time, sampled[0]))}
         for name in recipe.targets:
             is_measured = np.isfinite(column[name])
-            own = (
-                sampled
-                if np.array_equal(is_measured, is_sampled)
-                else _earlier_rows(time, series, is_measured, lags)[0]
-            )
+            own = sampled if np.array_equal(is_measured, is_sampled) else _earlier_rows(places, is_measured, lags)[0]
             earlier, ages = _at(column[name], own), time - _at(time, own)
             features |= {lag_name(name, lag + 1): earlier[lag] for lag in range(lags.targets)}
             for span in _spans(lags):  # assays come in bursts, so they are weighted by age and not by rank
@@ -78,31 +72,27 @@ def _at(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.where(rows < 0, np.nan, cells[rows])
 
 
-def _earlier_rows(
-    time: np.ndarray, series: np.ndarray, is_measured: np.ndarray, lags: Lags
-) -> tuple[np.ndarray, np.ndarray]:
+def _earlier_rows(places: Places, is_measured: np.ndarray, lags: Lags) -> tuple[np.ndarray, np.ndarray]:
     """For each lag and row, the earlier row of its series that was measured (-1 for none); and how many there are."""
+    time = places.time
     earlier, count = np.full((len(time), max(lags.depth, *_spans(lags))), -1), np.zeros(len(time), dtype=int)
-    for members in pd.Series(series).groupby(series).indices.values():
-        members = members[np.isfinite(time[members])]
-        measured = members[is_measured[members]]
-        measured = measured[np.argsort(time[measured], kind="stable")]
-        if len(measured):
-            places, count[members] = _earlier(time[members], time[measured], lags, earlier.shape[1])
-            earlier[members] = np.where(places < 0, -1, measured[places])
+    for members in places.by_line():
+        if len(measured := members[is_measured[members]]):
+            known = known_times(time[measured], places.reported[measured], lags.result_delay)
+            found, count[members] = _earlier(time[members], time[measured], known, lags, earlier.shape[1])
+            earlier[members] = np.where(found < 0, -1, measured[found])
     return earlier.T, count
 
 
-def _earlier(now: np.ndarray, measured: np.ndarray, lags: Lags, depth: int) -> tuple[np.ndarray, np.ndarray]:
+def _earlier(
+    now: np.ndarray, measured: np.ndarray, known: np.ndarray, lags: Lags, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
     """For each moment, the places in `measured` of its lags (-1 for none), and how many had come back.
 
-    Soon after a stop, the oldest measurement since the stop stands in for those before it.
+    Lags leave no result out, so one that overtakes another waits for it. Soon after a stop, the oldest measurement
+    since the stop stands in for those before it.
     """
-    sampled = np.searchsorted(measured, now)
-    if lags.result_delay is None:
-        count = np.searchsorted(measured, measured[sampled - 1]) * (sampled > 0)
-    else:
-        count = np.minimum(sampled, np.searchsorted(measured, now - lags.result_delay + 1e-6))
+    sampled, count = np.searchsorted(measured, now), np.searchsorted(np.maximum.accumulate(known), now, side="right")
     long_stop = lags.long_stop or np.inf
     follows_stop = np.diff(measured, prepend=measured[0]) > long_stop
     run_start = np.maximum.accumulate(np.where(follows_stop, np.arange(len(measured)), 0))

@@ -17,6 +17,7 @@ _FLAT_MARGIN = 3
 _STEP_MARGIN = 2
 _LOOK_BACK = 3  # rows, whose median a reading is compared with
 _LONGEST_LOOK_BACK = 2_000
+_BLOCK_ROWS = 40_000
 
 
 class Fault(IntEnum):
@@ -53,15 +54,17 @@ class Habits:
     @classmethod
     def of(cls, tags: pd.DataFrame, times: np.ndarray | None, series: np.ndarray | None, is_ordered: bool) -> Self:
         order, starts = _in_order(len(tags), times, series)
-        readings, times = tags.to_numpy(float)[order], None if times is None else times[order]
+        readings, times = np.empty(tags.shape, order="F"), None if times is None else times[order]
+        for at, (_, values) in enumerate(tags.items()):  # a year's log is too large to copy at once
+            readings[:, at] = values.to_numpy(float)[order]
         steps = np.diff(times)[~starts[1:]] if times is not None else np.empty(0)
         interval = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
         caution = 1 + np.log10(max(1, readings.shape[1] / _FEW_TAGS))  # many tags raise many false alarms
         limits = np.array([_limits(values, starts, is_ordered, caution) for values in readings.T]).reshape(-1, 7).T
         low, high, flat_rows, step, *rests = limits
-        gap_rows = _FLAT_MARGIN * _blank_for(readings).max(axis=0)
+        gap_rows = _FLAT_MARGIN * np.array([_blank_for(values[:, None]).max() for values in readings.T])
         flat_minutes = (np.nan_to_num(flat_rows, posinf=0) - 0.5) * interval
-        levels = stop_levels(readings)
+        levels = stop_levels(readings[:: 1 + len(readings) // _BLOCK_ROWS])
         return cls(list(tags), low, high, levels, gap_rows, flat_rows, flat_minutes, np.array(rests), step, interval)
 
     @property
@@ -79,10 +82,14 @@ class Habits:
         faults = (np.isnan(readings) & (self.gap_rows == 0)) * np.int8(Fault.DEAD)
         if len(readings) > _LOOK_BACK:
             order, starts = _in_order(len(readings), times, series)
-            ordered, times, back = readings[order], None if times is None else times[order], np.argsort(order)
-            faults[(_blank_for(ordered) > self.gap_rows)[back]] = Fault.DEAD
-            faults[self._is_spiking(ordered, times, starts)[back]] = Fault.SPIKING
-            faults[self._is_frozen(ordered, times, starts)[back]] = Fault.FROZEN
+            for first in range(0, len(order), _BLOCK_ROWS):
+                block = slice(start := max(0, first - self.look_back), first + _BLOCK_ROWS)
+                rows, opens = order[block], np.append(True, starts[block][1:])
+                own, when, found = readings[rows], None if times is None else times[rows], faults[rows]
+                found[_blank_for(own) > self.gap_rows] = Fault.DEAD
+                found[self._is_spiking(own, when, opens)] = Fault.SPIKING
+                found[self._is_frozen(own, when, opens)] = Fault.FROZEN
+                faults[rows[first - start :]] = found[first - start :]
         faults[(readings < self.low) | (readings > self.high)] = Fault.OUT_OF_RANGE
         return faults
 

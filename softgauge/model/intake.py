@@ -26,13 +26,19 @@ _IF_NOT_KNOWN = " A value that is not known yet may be left blank, under its hea
 
 
 class Notes:
-    def __init__(self, rows: int) -> None:
+    """A model that replays gives an estimate even where others give none, so for it a refusal is worded otherwise."""
+
+    def __init__(self, rows: int, is_replayed: bool = False) -> None:
+        self._is_replayed = is_replayed
         self.texts = np.full(rows, "", dtype=object)
         self.doubts = np.zeros(rows, dtype=bool)  # reasons for the status "uncertain" that show in no other way
 
     def add(self, rows: Iterable[Any], texts: Iterable[str]) -> None:
         for row, text in zip(rows, texts, strict=True):
             self.texts[row] += f"; {text}" if self.texts[row] else text
+
+    def refusal(self, is_partial: bool = False) -> str:
+        return "not to be relied on" if self._is_replayed else "partly scored" if is_partial else "not scored"
 
     def add_to(self, is_meant: np.ndarray, text: str) -> None:
         self.add(np.flatnonzero(is_meant), [text] * int(is_meant.sum()))
@@ -59,8 +65,8 @@ def cells_of(rows: Rows) -> dict[str, Any]:
 class Intake:
     """pandera's checks cost too much for a single row, so here the same limits are array comparisons."""
 
-    def __init__(self, recipe: Recipe, features: Features, target_ends: np.ndarray | None) -> None:
-        self._recipe, self._features, self._target_ends = recipe, features, target_ends
+    def __init__(self, recipe: Recipe, features: Features, target_ends: np.ndarray | None, is_replayed: bool) -> None:
+        self._recipe, self._features, self._target_ends, self._is_replayed = recipe, features, target_ends, is_replayed
         used = {features.names[at] for at in np.flatnonzero(features.usable.any(axis=0))}
         inputs = {name: recipe.columns[name] for name in recipe.inputs if name in used}
         as_given = {name: recipe.columns[name].model_copy(update={"type": "text"}) for name in recipe.labels}
@@ -70,6 +76,9 @@ class Intake:
         if features.history:
             self.columns |= recipe.targets
             self.needed += [name for name in (*recipe.placing, *recipe.targets) if name not in position]
+        self.read = list(self.needed)
+        if is_replayed:  # it remembers the results that it was trained on, and says when they have grown old
+            self.needed = [name for name in self.needed if name not in recipe.targets]
         self._is_given = features.usable & np.isin(features.names, list(inputs))
         ranges = [inputs[name].range if name in inputs else (-np.inf, np.inf) for name in features.names]
         self._low, self._high = np.array(ranges, dtype=float).T
@@ -89,43 +98,50 @@ class Intake:
         """The cells that the model reads, under the recipe's names."""
         return {name: cells[header] for name, header in self._cached_match(tuple(cells)).items()}
 
-    def history(self, given: Mapping[str, Any], layout: FileOptions, notes: Notes) -> tuple[dict, np.ndarray]:
-        """The features from earlier rows, and which rows have enough of them. Impossible values are no history."""
-        recipe, history, count = self._recipe, self._features.history, len(notes.texts)
-        if not history:
-            return {}, np.ones(count, dtype=bool)
+    def placed(self, given: Mapping[str, Any], layout: FileOptions) -> dict[str, Any]:
+        """The values as a history takes them: with their times read, and without any that are impossible or untrue."""
+        recipe = self._recipe
         labels = {name: given[name] for name in recipe.labels if name in given}
         values = labels | without_impossible({n: v for n, v in given.items() if n not in labels}, recipe)
-        is_placed = np.ones(count, dtype=bool)
-        if time := recipe.named("time"):
-            values |= convert({time: values[time]}, recipe.columns, layout).values
-            is_placed = ~pd.isna(values[time])
-            notes.add_to(~is_placed, f"not scored: {time} cannot be read")
+        times = {name: values[name] for name in recipe.times if name in values}
+        values |= convert(times, recipe.columns, layout).values
+        is_placed = self._is_placed(values)
+        for at, name in enumerate(recipe.targets):
+            results = values.get(name, np.full(len(is_placed), np.nan))
+            is_untrue = ~is_placed | (self._target_ends is not None and is_outside(results, *self._target_ends[:, at]))
+            if is_placed.any():
+                own = {n: values[n][is_placed] for n in labels} | {name: results[is_placed]}
+                is_untrue[is_placed] |= is_filled(own, name, recipe)
+            values[name] = np.where(is_untrue, np.nan, results)
+        return values
+
+    def history(self, values: Mapping[str, Any], notes: Notes) -> tuple[dict, np.ndarray]:
+        """The features from earlier rows of `placed` values, and which rows have enough of them."""
+        recipe, history, count = self._recipe, self._features.history, len(notes.texts)
+        assert history
+        is_placed = self._is_placed(values)
+        notes.add_to(~is_placed, f"not scored: {recipe.named('time')} cannot be read")
         derived: dict[str, np.ndarray] = {}
         has_history = np.zeros(count, dtype=bool)
         if is_placed.any():
-            placed = {name: cells[is_placed] for name, cells in values.items()}
-            derived, has_history[is_placed] = history.derive(
-                placed | self._true_results(placed), recipe, int(is_placed.sum())
-            )
+            placed = values if is_placed.all() else {name: cells[is_placed] for name, cells in values.items()}
+            derived, has_history[is_placed] = history.derive(placed, recipe, int(is_placed.sum()))
+        if self._is_replayed:
+            has_history = is_placed
         if not has_history.any():
             raise InputError(f"The history is too short: {history.needs(recipe)}, each with its time.")
         notes.add_to(is_placed & ~has_history, f"not scored: {history.needs(recipe)}")
         spread_out = {
             name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan) for name, cells in derived.items()
         }
-        if SINCE_LAST in spread_out:
+        if SINCE_LAST in spread_out and not self._is_replayed:
             notes.add_to(is_stale := has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
             notes.doubts |= is_stale
         return spread_out, has_history
 
-    def _true_results(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """As in training, neither a filled-in value nor a wild one counts."""
-        results = {}
-        for at, name in enumerate(self._recipe.targets):
-            is_wild = self._target_ends is not None and is_outside(values[name], *self._target_ends[:, at])
-            results[name] = np.where(is_filled(values, name, self._recipe) | is_wild, np.nan, values[name])
-        return results
+    def _is_placed(self, values: Mapping[str, Any]) -> np.ndarray:
+        time = self._recipe.named("time")
+        return ~pd.isna(values[time]) if time else np.ones(len(next(iter(values.values()))), dtype=bool)
 
     def screen(self, unreads: list[Unread], inputs: Inputs, is_running: np.ndarray, notes: Notes) -> np.ndarray:
         """For each row and target, whether it can be predicted. All that is amiss goes into the notes."""
@@ -155,5 +171,5 @@ class Intake:
                 else:
                     faults.append((row, f"no value for {missing}"))
         for row, fault in faults:
-            notes.add([row], [f"{'partly' if is_scorable[row].any() else 'not'} scored: {fault}"])
+            notes.add([row], [f"{notes.refusal(is_scorable[row].any())}: {fault}"])
         return is_scorable

@@ -1,9 +1,9 @@
 """The one path from raw rows to predictions, for files, Python, MLflow and HTTP alike."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,13 @@ from scipy.special import ndtri
 
 from softgauge.features.dataset import UNSEEN, Features, Inputs
 from softgauge.features.lags import lag_name
+from softgauge.features.lines import Places, moments_of
 from softgauge.model.domain import Domain
 from softgauge.model.habits import Fault, Habits
 from softgauge.model.intake import Intake, Notes, Rows, cells_of
 from softgauge.model.intervals import ErrorSpread
 from softgauge.model.predictor import Predictor
+from softgauge.model.replayer import Replayer
 from softgauge.model.seen import SeenRows
 from softgauge.model.sensors import Sensors
 from softgauge.model.worth import Worth
@@ -25,6 +27,8 @@ from softgauge.tables.conversion import convert
 
 _PLAIN = FileOptions()
 _TREND_IN_ERRORS = 0.5
+_UNSURE = 1.3
+_DOMAIN_ROWS = 20_000  # at a time
 _STATUSES = np.array(["good", "uncertain", "bad"], dtype=object)
 _UNCERTAIN_WIDENING, _BAD_WIDENING = 1.5, 3
 
@@ -48,11 +52,22 @@ class Memory:
     target_ends: np.ndarray | None = None
 
 
+class Estimates(NamedTuple):
+    """By row and target. `widening` is what gaps or novelty did to an interval,
+    and `scatter` its width against the usual errors'."""
+
+    predicted: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    widening: np.ndarray
+    scatter: np.ndarray
+
+
 @dataclass(frozen=True)
 class Model:
     recipe: Recipe
     features: Features
-    predictor: Predictor
+    predictor: Predictor | Replayer
     spreads: list[ErrorSpread]
     domain: Domain
     memory: Memory
@@ -65,13 +80,18 @@ class Model:
 
     @cached_property
     def intake(self) -> Intake:
-        return Intake(self.recipe, self.features, self.memory.target_ends)
+        return Intake(self.recipe, self.features, self.memory.target_ends, self.is_replayed)
+
+    @property
+    def is_replayed(self) -> bool:
+        """Whether it follows the plant through time, from the whole log and from each result as it comes back."""
+        return isinstance(self.predictor, Replayer)
 
     @property
     def outputs(self) -> list[str]:
         """The names of the figures in an answer."""
         nothing = self.features.encode({}, {}, self.recipe, 0)
-        return list(self._figures(nothing.offset, nothing)[0])
+        return list(self._figures(Estimates(*[nothing.offset] * 5), nothing))
 
     def predict(self, rows: Rows) -> pd.DataFrame:
         """One row out for each row in: its ids, `<target>_pred`, `_lo` and `_hi`, `in_domain`, `note` and `status`.
@@ -91,59 +111,115 @@ class Model:
     def sensor_faults(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each tag's `Fault` in each row."""
         values = convert(self.intake.select(cells_of(rows)), self.intake.columns, _PLAIN).values
-        sensors = Sensors.of(values, len(rows), self.memory.habits, self.recipe, _PLAIN)
+        sensors = self._sensors(values, len(rows), _PLAIN)[0]
         return pd.DataFrame(sensors.faults, rows.index, sensors.names)
 
     def answer(self, cells: Mapping[str, Any], layout: FileOptions = _PLAIN) -> dict[str, np.ndarray]:
         """`predict` by columns, for cells that are already under the recipe's names."""
-        count = len(next(iter(cells.values())))
-        converted, notes = convert(cells, self.intake.columns, layout), Notes(count)
-        sensors = Sensors.of(converted.values, count, self.memory.habits, self.recipe, layout)
-        values = sensors.without_faults(converted.values, self.recipe, notes)
-        derived, has_history = self.intake.history(values, layout, notes)
-        inputs = self.features.encode(values, derived, self.recipe, count)
+        recipe, count = self.recipe, len(next(iter(cells.values())))
+        converted, notes = convert(cells, self.intake.columns, layout), Notes(count, self.is_replayed)
+        sensors, values, is_logged = self._sensors(converted.values, count, layout)
+        values, has_history = dict(sensors.without_faults(values, recipe, notes)), np.ones(count, dtype=bool)
+        derived: dict[str, np.ndarray] = {}
+        if self.features.history:
+            derived, has_history = self.intake.history(placed := self.intake.placed(values, layout), notes)
+        inputs = self.features.encode(values, derived, recipe, count)
         is_scorable = self.intake.screen(converted.unread, inputs, ~sensors.is_stopped, notes) & has_history[:, None]
-        rows = np.flatnonzero(is_scorable.any(axis=1))
-        predicted, in_domain = np.full(is_scorable.shape, np.nan), np.zeros(count, dtype=bool)
-        if len(rows):
-            predicted[rows] = self.predictor.predict(inputs[rows])
-            in_domain[rows] = self._check_domain(inputs.X[rows], rows, values, notes)
-        predicted[~is_scorable] = np.nan
+        if isinstance(self.predictor, Replayer):
+            estimates = self._replayed(self.predictor, placed, is_logged, inputs, notes)
+            is_scorable &= np.isfinite(estimates.predicted)
+            # It has gone on learning, so a row unlike those of its training is outside only while it is unsure there.
+            is_suspect = estimates.widening.max(axis=1) > _UNSURE
+        else:
+            estimates, is_suspect = self._predicted(self.predictor, inputs, is_scorable), np.ones(count, dtype=bool)
+        in_domain = is_scorable.any(axis=1)
+        in_domain &= ~self._is_outside(inputs.X, in_domain, is_suspect, values, notes)
         in_domain &= ~(sensors.faults == Fault.OUT_OF_RANGE).any(axis=1)
-        figures, widening = self._figures(predicted, inputs)
+        widening = np.fmax.reduce(estimates.widening, axis=1)
+        notes.add_to((widening > _UNCERTAIN_WIDENING) & (notes.texts == ""), "the interval is much wider than usual")
         is_bad = ~is_scorable.any(axis=1) | sensors.is_elsewhere | (widening > _BAD_WIDENING)
         is_doubtful = ~(in_domain & is_scorable.all(axis=1)) | sensors.faults.any(axis=1) | notes.doubts
         status = _STATUSES[np.maximum(2 * is_bad, is_doubtful | (widening > _UNCERTAIN_WIDENING))]
-        labels = {name: converted.values[name] for name in self.recipe.labels if name in cells}
-        return labels | figures | {"in_domain": in_domain, "note": notes.texts, "status": status}
+        labels = {n: converted.values[n] for n in recipe.labels if n in cells and n != recipe.named("reported")}
+        return (
+            labels | self._figures(estimates, inputs) | {"in_domain": in_domain, "note": notes.texts, "status": status}
+        )
+
+    def _sensors(self, values: dict[str, Any], count: int, layout: FileOptions) -> tuple[Sensors, dict, np.ndarray]:
+        """The sensors' state, the values, and which rows are the log's.
+
+        In a replay, a row without any reading, such as a laboratory's, takes the latest readings before it.
+        """
+        recipe, habits, is_logged = self.recipe, self.memory.habits, np.ones(count, dtype=bool)
+        if self.is_replayed:
+            is_logged = np.any([~pd.isna(values[name]) for name in recipe.inputs if name in values], axis=0)
+        if is_logged.all() or not is_logged.any():
+            return Sensors.of(values, count, habits, recipe, layout), values, is_logged
+        labels = self.intake.placed({name: values[name] for name in recipe.labels if name in values} or values, layout)
+        places = Places.of(labels, recipe, count)
+        latest = places.latest(is_logged)
+        is_near = places.time - places.time[latest] <= (recipe.join.within_minutes + 1e-6 if recipe.join else 0)
+        latest = np.where(is_near, latest, np.arange(count))
+        own, at = np.unique(latest, return_inverse=True)
+        sensors = Sensors.of({name: cells[own] for name, cells in values.items()}, len(own), habits, recipe, layout)
+        return sensors[at], values | {name: values[name][latest] for name in recipe.inputs if name in values}, is_logged
+
+    def _replayed(
+        self, replayer: Replayer, placed: dict, is_logged: np.ndarray, inputs: Inputs, notes: Notes
+    ) -> Estimates:
+        recipe, count = self.recipe, len(is_logged)
+        places, readings = (
+            Places.of(placed, recipe, count, replayer.long_after),
+            self.features.readings(placed, recipe, count),
+        )
+        readings[~is_logged] = np.nan
+        results = inputs.learned(np.column_stack([placed[name] for name in recipe.targets]))
+        replay = replayer.replay(replace(inputs, moments=moments_of(places, results, places, readings, recipe)))
+        replayer.explain(replay, recipe, notes)
+        learned = zip(self.spreads, inputs.learned(replay.predicted).T, strict=True)
+        usual = np.column_stack([np.ptp(spread.interval(own), axis=0) for spread, own in learned])
+        scatter = (replay.high - replay.low + 1e-12) / (usual + 1e-12)
+        return Estimates(
+            replay.predicted,
+            replay.low,
+            replay.high,
+            np.nan_to_num(replay.unsureness, nan=1, posinf=_UNCERTAIN_WIDENING),
+            scatter,
+        )
+
+    def _predicted(self, predictor: Predictor, inputs: Inputs, is_scorable: np.ndarray) -> Estimates:
+        predicted, widening = np.full(is_scorable.shape, np.nan), np.ones(is_scorable.shape)
+        if len(rows := np.flatnonzero(is_scorable.any(axis=1))):
+            predicted[rows] = predictor.predict(inputs[rows])
+        predicted[~is_scorable] = np.nan
+        low, high = predictor.interval(predicted, inputs, self.spreads)
+        if (gaps := np.isnan(inputs.X)).any() and self._worth:
+            added = ndtri((1 + self.recipe.coverage) / 2) * self._worth.of(inputs, gaps)
+            widths, apply = high - low, predictor.limits.apply
+            low, high = predicted - np.hypot(predicted - low, added), predicted + np.hypot(high - predicted, added)
+            widening, low, high = (high - low + 1e-12) / (widths + 1e-12), apply(low), apply(high)
+        return Estimates(predicted, low, high, widening, widening * inputs.scatter)
 
     @cached_property
     def _worth(self) -> Worth | None:
-        return None if self.memory.reference is None else Worth(self.predictor, self.memory.reference)
+        predictor, reference = self.predictor, self.memory.reference
+        return Worth(predictor, reference) if isinstance(predictor, Predictor) and reference is not None else None
 
-    def _figures(self, predicted: np.ndarray, inputs: Inputs) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The figures by name, and for each row by how many times gaps have widened an interval."""
-        low, high = self.predictor.interval(predicted, inputs, self.spreads)
-        widening = np.ones(predicted.shape)
-        if (gaps := np.isnan(inputs.X)).any() and self._worth:
-            added = ndtri((1 + self.recipe.coverage) / 2) * self._worth.of(inputs, gaps)
-            widths, apply = high - low, self.predictor.limits.apply
-            low, high = predicted - np.hypot(predicted - low, added), predicted + np.hypot(high - predicted, added)
-            widening, low, high = (high - low + 1e-12) / (widths + 1e-12), apply(low), apply(high)
+    def _figures(self, estimates: Estimates, inputs: Inputs) -> dict[str, np.ndarray]:
+        predicted, low, high, _, scatter = estimates
         figures: dict[str, np.ndarray] = {}
         for at, (name, target) in enumerate(self.recipe.targets.items()):
             figures |= {f"{name}_pred": predicted[:, at], f"{name}_lo": low[:, at], f"{name}_hi": high[:, at]}
             if chance := target.chance:
                 limit = chance.threshold
                 threshold = inputs.X[:, self.features.names.index(limit)] if isinstance(limit, str) else limit
-                wider = widening[:, at] * inputs.scatter[:, 0]
-                nearer = predicted[:, at] + (threshold - predicted[:, at]) / wider  # as for wider errors
+                nearer = predicted[:, at] + (threshold - predicted[:, at]) / scatter[:, at]  # as for wider errors
                 learned = (inputs.learned(y[:, None])[:, at] for y in (nearer, predicted[:, at]))
                 below = self.spreads[at].chance_below(*learned)
                 figures[f"{name}_chance_{chance.name}"] = below if chance.above is None else 1 - below
             if target.trend:
                 figures[f"{name}_trend"] = self._trend(name, predicted[:, at], inputs.X)
-        return figures, np.fmax.reduce(widening, axis=1)
+        return figures
 
     def _trend(self, name: str, predicted: np.ndarray, X: np.ndarray) -> np.ndarray:
         """The latest measurement and the estimate, against the measurements before them."""
@@ -154,14 +230,16 @@ class Model:
         margin = _TREND_IN_ERRORS * self.memory.rmse[list(self.recipe.targets).index(name)]
         return np.select([change > margin, change < -margin, np.isfinite(change)], [rising, falling, "steady"], "")
 
-    def _check_domain(self, X: np.ndarray, rows: np.ndarray, values: Mapping[str, Any], notes: Notes) -> np.ndarray:
-        names, is_inside = self.features.names, np.ones(len(X), dtype=bool)
-        outside, blamed = self.domain.check(X)
-        is_inside[outside] = False
-        notes.add(rows[outside], (f"outside the domain: {names[at]} is unusual" for at in blamed))
+    def _is_outside(
+        self, X: np.ndarray, is_scored: np.ndarray, is_suspect: np.ndarray, values: dict, notes: Notes
+    ) -> np.ndarray:
+        names, is_outside, suspect = self.features.names, np.zeros(len(X), bool), np.flatnonzero(is_scored & is_suspect)
+        for start in range(0, len(suspect), _DOMAIN_ROWS):
+            outside, blamed = self.domain.check(X[rows := suspect[start : start + _DOMAIN_ROWS]])
+            is_outside[rows[outside]] = True
+            notes.add(rows[outside], (f"outside the domain: {names[at]} is unusual" for at in blamed))
         for name in self.features.categories:
-            unseen = np.flatnonzero(X[:, names.index(name)] == UNSEEN)
-            is_inside[unseen] = False
-            texts = (f"outside the domain: {name} '{values[name][row]}' was never seen" for row in rows[unseen])
-            notes.add(rows[unseen], texts)
-        return is_inside
+            unseen = np.flatnonzero(is_scored & (X[:, names.index(name)] == UNSEEN))
+            is_outside[unseen] = True
+            notes.add(unseen, (f"outside the domain: {name} '{values[name][row]}' was never seen" for row in unseen))
+        return is_outside

@@ -45,11 +45,16 @@ class Sensors:
             faults[is_stopped] = Fault.NONE
         return cls(habits.names, readings, faults, is_stopped, is_elsewhere)
 
+    def __getitem__(self, rows: np.ndarray) -> "Sensors":
+        return Sensors(
+            self.names, self.readings[rows], self.faults[rows], self.is_stopped[rows], self.is_elsewhere[rows]
+        )
+
     def without_faults(self, values: Mapping[str, Any], recipe: Recipe, notes: Notes) -> Mapping[str, Any]:
         """The values with a gap for each faulty reading. One that is impossible stays, and stops its row later."""
         if not (self.faults.any() or self.is_stopped.any()):
             return values
-        notes.add_to(self.is_stopped, "not scored: the plant stands still")
+        notes.add_to(self.is_stopped, f"{notes.refusal()}: the plant stands still")
         sound = dict(values)
         for name, readings, faults in zip(self.names, self.readings.T, self.faults.T, strict=True):
             is_faulty = (faults > Fault.DEAD) & ~self.is_elsewhere & ~recipe.columns[name].is_impossible(readings)

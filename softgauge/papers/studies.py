@@ -61,7 +61,7 @@ def _outliers(evaluation: Evaluation, name: str) -> Study:
         sigmas = random.choice([-1, 1], (count, 1)) * random.uniform(*_OUTLIER_SIGMAS, (count, 1))
         y[random.choice(rows, count, replace=False)] += sigmas * spread
         spoiled.append(rmse(_errors(replace(data, y=y), fold, name, tuned)))
-    clean, formula = rmse(data.y[fold.test] - tuned.tested), tuned.predictor.heads[0].formula
+    clean, formula = rmse(data.y[fold.test] - tuned.tested), tuned.fixed.heads[0].formula
     table = {
         "target": list(data.recipe.targets),
         "outliers": count,

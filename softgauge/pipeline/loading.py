@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from softgauge.data import checked
 from softgauge.data.checked import CheckedData, beside, in_time_order
 from softgauge.data.faults import without_impossible
 from softgauge.data.halves import open_halves
@@ -94,6 +95,10 @@ def unchecked_rows(model: Model, tables: Tables, with_log: bool = False) -> Unch
     )
     assert join
     pairing = paired(recipe, lab, log)
+    if model.is_replayed and join.by == "time":
+        both = checked.with_log(pairing.measurements, pairing.log.fillna(logged.select_dtypes("number")), recipe)
+        is_sample = np.arange(len(both)) < len(measured)
+        return Unchecked(both, is_sample if join.inputs in tables.others else ~is_sample, pairing.clock)
     # An impossible value is carried nowhere, but stays in its own row, for that row's note.
     samples = pairing.samples.fillna(measured.select_dtypes("number"))
     if join.inputs in tables.others and not with_log:

@@ -7,13 +7,14 @@ import pandas as pd
 
 from softgauge.data.checked import CheckedData
 from softgauge.evaluation.evaluation import Evaluation
-from softgauge.evaluation.importance import permutation_importance, selection_losses
+from softgauge.evaluation.importance import input_importance, selection_losses
 from softgauge.evaluation.splits import Procedure
 from softgauge.papers.studies import Study
 from softgauge.report import input_charts, verdict
 from softgauge.report.canvas import with_unit
 from softgauge.report.error_charts import TargetCharts, fold_by_fold
 from softgauge.report.page import Page, Section
+from softgauge.report.replay_charts import ReplayCharts
 from softgauge.report.study_sections import study_sections, tuning_section
 from softgauge.statistics.diagnosis import Diagnosis
 
@@ -28,7 +29,7 @@ def training_page(
     studies: list[Study],
     status: Sequence[str],
 ) -> Page:
-    recipe, importance = data.recipe, permutation_importance(evaluation)
+    recipe, importance = data.recipe, input_importance(evaluation)
     sections = [
         verdict_section(data, evaluation, status),
         _data(data),
@@ -77,15 +78,20 @@ def _target(evaluation: Evaluation, name: str, importance: pd.Series) -> Section
     sentences = []
     if "mape" in scores and scores["mape"].isna().all() and (charts.measured == 0).any():
         sentences.append("MAPE is undefined, since some measured values are zero.")
-    figures = [charts.in_order()]
+    replayed = ReplayCharts(evaluation, name) if evaluation.replay else None
+    figures, tables = (
+        replayed.through_time() if replayed else [charts.in_order()],
+        [scores.rename(columns=_metric_title)],
+    )
     if np.isfinite(charts.measured).any():
-        figures += [charts.histogram(), charts.against_measured()]
+        figures += [charts.histogram(), charts.against_measured(), *([replayed.by_age()] if replayed else [])]
     else:
         sentences.append("None of the held-out rows has a measurement of it, so it has no score.")
     if importance.any():
-        measure = with_unit("rise in RMSE when shuffled", unit)
+        measure = with_unit("move for one standard deviation" if replayed else "rise in RMSE when shuffled", unit)
         figures.append(input_charts.importance(importance, f"{name}: what the winner leans on", measure))
-    return Section(with_unit(name, unit), sentences, [scores.rename(columns=_metric_title)], figures)
+    said, delays = replayed.delays() if replayed else ([], [])
+    return Section(with_unit(name, unit), sentences + said, delays + tables, figures)
 
 
 def _metric_title(metric: str) -> str:

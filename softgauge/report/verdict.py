@@ -12,6 +12,7 @@ _RULES = {
     "mean": "the mean",
     "latest": "the latest level known at training",
     "previous": "the last result that is back",
+    "pls-bias": "PLS with a filtered bias",
 }
 SIMULATED = "The data is simulated. These figures show that the pipeline works, and say nothing of accuracy."
 
@@ -29,10 +30,18 @@ def headline(evaluation: Evaluation) -> str:
     skills = {name: evaluation.skill_over(name) for name, c in evaluation.data.recipe.candidates.items() if c.is_naive}
     hardest = min(skills, key=skills.__getitem__)  # a rule that lost in cross-validation may have done better since
     shown = [choice.baseline, hardest] if skills[hardest] < skills[choice.baseline] - 0.05 else [choice.baseline]
+    for name, candidate in evaluation.data.recipe.candidates.items():
+        if candidate.model == "pls-bias" and name != choice.winner:
+            shown, skills[name] = [*shown, name], evaluation.skill_over(name)
     gains = ", and ".join(
         f"{abs(skills[name]):.0%} {'less' if skills[name] >= 0 else 'MORE'} than {_rule(evaluation, name)}"
         for name in shown
     )
+    if not choice.has_skill:
+        return (
+            f"No model helps yet: in cross-validation none clearly beats {rule}. '{choice.winner}' is the model, "
+            f"since it is no worse and goes on learning. On {rows} it errs {gains}."
+        )
     return f"The winner is '{choice.winner}'. On {rows} it errs {gains}.{_against_previous(evaluation)}"
 
 
@@ -57,7 +66,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
     choice, data, said = evaluation.preferred, evaluation.data, []
     if (samples := len(np.unique(data.samples))) < 0.95 * len(data):
         said.append(f"The {len(data):,} rows are repeats of {samples:,} samples, and each sample's stay together.")
-    if data.recipe.lags and data.recipe.lags.result_delay is None:
+    if data.recipe.lags and data.recipe.lags.result_delay is None and not data.recipe.named("reported"):
         said.append("No result_delay is stated, so each result is taken to be back only after the next sample.")
     if evaluation.coverage < data.recipe.coverage:
         said.append(

@@ -3,6 +3,14 @@
 The names here and the parts' fields are the format: a change to one needs a migration. A class may move or be renamed.
 """
 
+from softgauge.dynamics.kernel import Kernel
+from softgauge.dynamics.member import Member
+from softgauge.dynamics.practice import BiasedPLS
+from softgauge.dynamics.state import Snapshot
+from softgauge.dynamics.tracker import Tracker
+from softgauge.dynamics.views import Past, Tags
+from softgauge.dynamics.warp import Warp
+from softgauge.dynamics.windows import Effect
 from softgauge.estimators.auto.blend import Blend
 from softgauge.estimators.auto.gaussian_process import GaussianProcess
 from softgauge.estimators.auto.views import InputViews, TargetViews
@@ -18,6 +26,7 @@ from softgauge.model.habits import Habits
 from softgauge.model.intervals import ErrorSpread
 from softgauge.model.model import Memory
 from softgauge.model.predictor import Adapter, Head, Predictor, TargetLimits
+from softgauge.model.replayer import Replayer
 from softgauge.model.seen import SeenRows
 from softgauge.spares.demand import DemandFeatures
 from softgauge.statistics.standard import Standardiser
@@ -37,6 +46,17 @@ KINDS: dict[str, type] = {
     "memory": Memory,
     "habits": Habits,
     "seen rows": SeenRows,
+    # Following a plant through time
+    "replayer": Replayer,
+    "tracker": Tracker,
+    "biased pls": BiasedPLS,
+    "past": Past,
+    "tags": Tags,
+    "effect": Effect,
+    "member": Member,
+    "warp": Warp,
+    "kernel": Kernel,
+    "snapshot": Snapshot,
     # Formulas
     "linear": Linear,
     "sum": Sum,

@@ -65,7 +65,16 @@ def convert(cells: Mapping[str, Any], columns: Mapping[str, Column], layout: Fil
                 unread.append(Unread(name, spelled, "a marker for a missing value"))
                 values[name] = values[name].copy()
                 values[name][marked] = np.nan
+    _onto_one_clock(values, clocks, columns)
     return Converted(values, unread, order, clocks)
+
+
+def _onto_one_clock(values: dict[str, Any], clocks: dict[str, Clock | None], columns: Mapping[str, Column]) -> None:
+    """Each column is read at its own latest offset, and the last result may be reported after the clocks change."""
+    by_role = {columns[name].role: (name, clock) for name, clock in clocks.items() if clock}
+    if {"time", "reported"} <= by_role.keys():
+        (_, clock), (reported, own) = by_role["time"], by_role["reported"]
+        values[reported] = values[reported] + (clock.offset - own.offset)
 
 
 def as_text(cells: Any, missing: list[float | str] | None = None) -> np.ndarray:

@@ -77,8 +77,7 @@ def publish(run: Run, name: str, page: Page) -> Path:
 def _record_candidate(run: Run, evaluation: Evaluation, name: str) -> None:
     recipe, tuned = evaluation.data.recipe, evaluation.tuned[0][name]
     params = recipe.candidates[name].model_dump(exclude_defaults=True)
-    for head, chosen in zip(tuned.predictor.heads, tuned.params, strict=True):
-        target = " + ".join(list(recipe.targets)[at] for at in head.targets)
+    for target, chosen in zip(tuned.trials["target"].unique(), tuned.params, strict=True):
         params |= {key(setting, target): value for setting, value in chosen.items()}
     metrics = {key(m, target): v for target, scores in evaluation.scores[name].items() for m, v in scores.items()}
     metrics |= {"cv_relative_rmse": evaluation.choice.relative[name], "seconds": evaluation.seconds(name)}

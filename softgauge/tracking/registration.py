@@ -50,4 +50,4 @@ def _decide(model: Model, result: Result) -> Decision:
         champion = registry.load_model(name) if registry.champion(name) else None
     except InputError as error:
         return Decision(True, f"The champion does not load. {error}")
-    return judge(model, champion, result.evaluation, result.data.samples)
+    return judge(model, champion, result.evaluation, result.data)

@@ -1,0 +1,86 @@
+"""One Gaussian process over tags and time, which takes in results one by one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softgauge.dynamics.kernel import Kernel
+from softgauge.dynamics.warp import Warp
+from softgauge.estimators.auto.gaussian_process import inverse_factor
+
+_SURPRISE = 3  # standard deviations
+_STEP_SHARE, _UNREST = 0.5, 0.3
+_CALM = 0.05
+
+
+@dataclass(frozen=True)
+class Member:
+    """`projection` takes a row's features, less `centre`, to the member's own, scaled as its kernel wants them."""
+
+    projection: np.ndarray
+    centre: np.ndarray
+    warp: Warp
+    kernel: Kernel
+
+    def view(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.projection - self.centre
+
+
+class Posterior:
+    """What a member makes of some results.
+
+    With K = LLᵀ, it keeps W = L⁻¹ and z = Wy. For covariances k, the mean is Wk · z and the variance falls by |Wk|²,
+    and one more result is one more row of W. That corrects level, gains and curvature at once.
+
+    A surprising result gets further noise of its own, and lets the level take a step there. Each result's `steps`
+    is the variance of all steps up to it, so two results share the lesser of theirs.
+    """
+
+    def __init__(self, member: Member, room: int) -> None:
+        self.member, self.count, self.step, self.unrest = member, 0, 0.0, 1.0
+        self._views, self._inverse = np.zeros((room, len(member.centre))), np.zeros((room, room))
+        self._whitened, self.steps, self.noises = np.zeros((3, room))
+
+    def reset(
+        self, features: np.ndarray, values: np.ndarray, terms: np.ndarray, steps: np.ndarray, noises: np.ndarray
+    ) -> None:
+        """Start again from these results, all at once."""
+        count, kernel = len(values), self.member.kernel
+        self.count, self.steps[:count], self.noises[:count] = count, steps, noises
+        self._views[:count] = views = self.member.view(features)
+        K = (
+            np.add(*kernel.between(views, views, terms))
+            + np.minimum.outer(steps, steps)
+            + np.diag(kernel.noise + noises)
+        )
+        self._inverse[:count, :count] = inverse_factor(K)
+        self._whitened[:count] = self._inverse[:count, :count] @ self.member.warp.forward(values)
+
+    def expect(self, views: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For each row: Wk, the mean and the variance of a result, and the part of the mean that time alone gives."""
+        count, kernel = self.count, self.member.kernel
+        inverse, whitened = self._inverse[:count, :count], self._whitened[:count]
+        covariances, through_time = kernel.between(views, self._views[:count], terms)
+        through_time += self.steps[:count]
+        covariances += through_time
+        shared = covariances @ inverse.T
+        variance = kernel.own(views) + self.step - np.einsum("ij,ij->i", shared, shared)
+        return shared, shared @ whitened, np.maximum(variance, kernel.noise), through_time @ (whitened @ inverse)
+
+    def add(
+        self, view: np.ndarray, shared: np.ndarray, error: float, variance: float, noise: float, is_step: bool
+    ) -> None:
+        """`shared`, `error` and `variance` are as `expect` found them for the result."""
+        count, variance = self.count, variance + noise
+        excess = max(0, error**2 / (1 if is_step else _SURPRISE**2) - variance * self.unrest)
+        self.unrest += _CALM * (min(error**2 / variance, _SURPRISE**2 * self.unrest) - self.unrest)
+        stepped = excess * (1 if is_step else _STEP_SHARE)
+        self.steps[count], self.noises[count] = self.step + stepped, noise + excess - stepped
+        self.step += stepped + _UNREST * excess * (not is_step)
+        spread = np.sqrt(variance + excess)
+        self._inverse[count, :count], self._inverse[count, count] = (
+            shared @ self._inverse[:count, :count] / -spread,
+            1 / spread,
+        )
+        self._inverse[:count, count] = 0
+        self._views[count], self._whitened[count], self.count = view, error / spread, count + 1

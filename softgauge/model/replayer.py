@@ -1,0 +1,60 @@
+"""Predicting all of a recipe's targets by replaying the history that the rows stand in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from softgauge.dynamics.practice import BiasedPLS
+from softgauge.dynamics.replay import Replay
+from softgauge.dynamics.tracker import Tracker
+from softgauge.features.dataset import Inputs
+from softgauge.model.intake import Notes
+from softgauge.model.predictor import TargetLimits
+from softgauge.schemas.recipe import Recipe
+
+_FEWEST_RESULTS = 10
+_FAR = 100  # patiences
+_threads = cache(ThreadpoolController)  # finding the libraries takes milliseconds
+
+
+@dataclass(frozen=True)
+class Replayer:
+    """It has a follower for each target."""
+
+    followers: Sequence[Tracker | BiasedPLS]
+    limits: TargetLimits
+
+    @property
+    def long_after(self) -> float:
+        """Where rows stand that have no clock, since nobody knows how long after training they come."""
+        return max(0, *(own.learned_until + _FAR * own.patience for own in self.followers))
+
+    def replay(self, inputs: Inputs) -> Replay:
+        """Each part has a column for each target. A row before its line's first reading has gaps."""
+        assert inputs.moments
+        moments, parts = inputs.moments, np.full((len(Replay._fields), len(inputs.X), len(self.followers)), np.nan)
+        with _threads().limit(
+            limits=1, user_api="blas"
+        ):  # the matrices are small, and threads only wait for each other
+            for line, own in moments.by_line():
+                rows = own[moments.time[own] >= line.times[0]]
+                for at, follower in enumerate(self.followers if len(rows) else []):
+                    parts[:, rows, at] = follower.replay(line, line.results[at], moments.time[rows])
+        parts[:3] = [self.limits.apply(inputs.offset + part) for part in parts[:3]]
+        return Replay(*parts)
+
+    def explain(self, replay: Replay, recipe: Recipe, notes: Notes) -> None:
+        """Note where the laboratory's side of an estimate is in doubt."""
+        for at, (name, follower) in enumerate(zip(recipe.targets, self.followers, strict=True)):
+            is_short = replay.results[:, at] < _FEWEST_RESULTS
+            doubts = {
+                f"a result of {name} is implausible, and waits for the next": replay.held[:, at] > 0,
+                f"fewer than {_FEWEST_RESULTS} results of {name} are known": is_short,
+                f"no result of {name} for unusually long": ~is_short & (replay.age[:, at] > follower.patience),
+            }
+            for text, is_meant in doubts.items():
+                notes.add_to(is_meant, text)
+                notes.doubts |= is_meant

@@ -1,0 +1,103 @@
+"""How a model that replays did through time, and the delays that it found."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from softgauge.dynamics.tracker import Tracker
+from softgauge.dynamics.windows import span_of
+from softgauge.evaluation.evaluation import Evaluation
+from softgauge.features.dataset import Inputs
+from softgauge.features.timeline import Moments
+from softgauge.model.replayer import Replayer
+from softgauge.report.canvas import BLUE, GREY, canvas, plain, with_unit
+from softgauge.report.error_charts import run_chart
+from softgauge.statistics.folds import thinned
+
+_MOST_MOMENTS = 2_000
+_SHOWN_RESULTS = 150
+_AGE_BINS = 5
+
+
+class ReplayCharts:
+    """One target's held-out time."""
+
+    def __init__(self, evaluation: Evaluation, name: str) -> None:
+        replayer, recipe = evaluation.winners[0].predictor, evaluation.data.recipe
+        assert isinstance(replayer, Replayer)
+        self._evaluation, self._replayer, self._recipe = (
+            evaluation,
+            replayer,
+            recipe.changed(coverage=evaluation.coverage),
+        )
+        self._name, self._at, self._unit = name, list(recipe.targets).index(name), recipe.targets[name].unit
+
+    def through_time(self) -> list[go.Figure]:
+        """The estimate at and between the latest samples of the line that has most, and then its correction."""
+        held_out, at, time = self._evaluation.held_out, self._at, self._recipe.named("time")
+        moments = held_out.inputs.moments
+        assert moments
+        line, own = max(moments.by_line(), key=lambda pair: len(pair[1]))
+        own = own[-_SHOWN_RESULTS:]
+        sampled, labels = moments.time[own], held_out.labels[time].to_numpy()[own] if time else moments.time[own]
+        logged = line.times[(sampled[0] < line.times) & (line.times < sampled[-1])]
+        times = np.sort(np.append(sampled, logged[thinned(np.arange(len(logged)), _MOST_MOMENTS)]))
+        latest = np.searchsorted(sampled, times, side="right") - 1
+        rows: Inputs = held_out.inputs[own[latest]]
+        placed = Moments([line], np.zeros(len(times), dtype=int), times)
+        replay = self._replayer.replay(Inputs(rows.X, rows.offset, rows.scale, rows.scatter, placed))
+        since = times - sampled[latest]
+        x = labels[latest] + (pd.to_timedelta(since, "min").to_numpy() if labels.dtype.kind == "M" else since)
+        measured = np.where(since == 0, held_out.y[own[latest], at], np.nan)
+        predicted, low, high = (part[:, at] for part in replay[:3])
+        estimate = run_chart(x, measured, predicted, low, high, self._recipe, self._recipe.targets[self._name])
+        which, along = f"{self._name} {line.name}".strip(), time or "row"
+        texts = {
+            "title": f"{which} through time",
+            "xaxis_title": along,
+            "yaxis_title": with_unit(self._name, self._unit),
+        }
+        estimate.update_layout({f"{place}_text": plain(text) for place, text in texts.items()})
+        trend = [go.Scatter(x=x, y=replay.correction[:, at], mode="lines", line_color=BLUE)]
+        title = f"{which}: the laboratory's correction, which keeps growing if the model ages"
+        return [estimate, canvas(title, along, with_unit("correction", self._unit), trend, wide=True)]
+
+    def by_age(self) -> go.Figure:
+        evaluation, at = self._evaluation, self._at
+        replay = evaluation.replay
+        assert replay
+        errors = {"winner": evaluation.predicted, "naive rule": evaluation.naive}
+        squares = pd.DataFrame({name: evaluation.held_out.errors(own)[:, at] ** 2 for name, own in errors.items()})
+        squares = squares.assign(age=replay.age[:, at]).replace(np.inf, np.nan).dropna()
+        bins = squares.groupby((squares["age"].round(3).rank(method="min", pct=True) * _AGE_BINS).astype(int)).mean()
+        ages = [f"{age:,.3g}" if age < 100 else f"{age:,.0f}" for age in bins["age"]]
+        bars = [
+            go.Bar(x=ages, y=bins[name] ** 0.5, name=name, marker_color=colour)
+            for name, colour in zip(errors, (BLUE, GREY), strict=True)
+        ]
+        x, y = with_unit("age of the last result", self._time_unit), with_unit("RMSE", self._unit)
+        return canvas(f"{self._name}: error by the last result's age", x, y, bars, xaxis_type="category")
+
+    def delays(self) -> tuple[list[str], list[pd.DataFrame]]:
+        """The effects for which the tracker has evidence, as sentences and a table."""
+        follower, names = self._replayer.followers[self._at], self._evaluation.data.features.tags(self._recipe)
+        if not isinstance(follower, Tracker):
+            return [], []
+        past = follower.past
+        rows: dict[str, tuple] = {}
+        for effect in sorted(past.effects, key=lambda effect: -effect.evidence):
+            tag, (delay, window) = names[past.tags.columns[effect.tag]], past.tags.step * span_of(effect, past.backs)
+            if effect.evidence > 0 or self._recipe.columns[tag].delay is not None:
+                rows.setdefault(tag, (tag, delay, window))
+        if not rows:
+            return ["No input shows a clear delay, so the estimate rests on their recent means and on the results."], []
+        sentences = ["These inputs act as their mean over a window, which ends a delay before the sample."]
+        if past.tags.flow is not None:
+            sentences.append(f"The figures hold at the usual '{names[past.tags.flow]}', and shorten as that rises.")
+        titles = ["input", *(with_unit(title, self._time_unit) for title in ("delay", "window"))]
+        return sentences, [pd.DataFrame(list(rows.values()), columns=titles)]
+
+    @property
+    def _time_unit(self) -> str:
+        time = self._recipe.named("time")
+        return "rows" if not time else "minutes" if self._recipe.columns[time].type == "date" else time
