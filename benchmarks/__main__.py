@@ -12,6 +12,7 @@ from benchmarks.measure import Setting
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "benchmarks.md"
 SECTIONS = [
+    "plants",
     "accuracy",
     "honesty",
     "forest_search",

@@ -15,6 +15,7 @@ from softgauge.data.checked import CheckedData
 from softgauge.evaluation.splits import Fold
 from softgauge.evaluation.trainer import fit_candidate
 from softgauge.features.dataset import Dataset
+from softgauge.schemas.loading import recipe_text
 from softgauge.schemas.recipe import Recipe
 
 PUBLISHED = {"edm": (["DFlow", "DGap"], 0.734), "slump": (["SLUMP_cm", "FLOW_cm", "Compressive_Strength_Mpa"], 0.694)}
@@ -62,7 +63,11 @@ def silicon(setting: Setting) -> str:
     assays = read_table(folder / "furnace-2021.xlsx").drop(columns="Fomer SI")
     assays.to_csv(whole := setting.scratch / "assays.csv", index=False)
     assays[:-LAST_ASSAYS].to_csv(earlier := setting.scratch / "earlier.csv", index=False)
-    winner = json.loads(setting.run("train", "hot-metal-silicon", earlier, "--json").output)["winner"]
+    recipe = setting.scratch / "silicon.toml"
+    recipe.write_text(
+        recipe_text(Path("hot-metal-silicon")).replace("# result_delay = 45", "result_delay = 0"), "utf-8"
+    )
+    winner = json.loads(setting.run("train", recipe, earlier, "--json").output)["winner"]
     setting.run("predict", "hot-metal-silicon", whole, "-o", out)
     measured = assays["SI"][-LAST_ASSAYS:]
     rules = {f"the recipe ('{winner}')": read_table(out)["si_pred"], "the previous assay": assays["SI"].shift()}
@@ -82,7 +87,7 @@ def silicon(setting: Setting) -> str:
     return f"""## Hot-metal silicon
 
 `furnace-2021.xlsx` without `Fomer SI`: the built-in recipe, trained on all but the last {LAST_ASSAYS} assays,
-predicts each of those from what came before it, with no result delay.
+predicts each of those from what came before it, with `result_delay = 0`.
 
 {markdown(rows)}
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from softgauge.data.account import as_shown
 from softgauge.data.checked import in_time_order
 from softgauge.model.model import Model
 from softgauge.pipeline.loading import unchecked_rows
@@ -20,8 +21,9 @@ def trend_page(model: Model, files: Files) -> Page:
     recipe = model.recipe
     if not recipe.lags:
         raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
-    rows = in_time_order(unchecked_rows(model, files, with_log=True)[0], recipe)
-    answers, series = model.predict(rows), recipe.timeline
+    rows, _, clock = unchecked_rows(model, files, with_log=True)
+    rows = in_time_order(rows, recipe)
+    answers, rows, series = model.predict_read(rows), as_shown(rows, clock), recipe.timeline
     sections = [
         _section(model, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])
         for key, index in (rows.groupby(series).groups if series else {"": rows.index}).items()

@@ -32,6 +32,7 @@ class BiasedPLS:
     filter: float
     ends: np.ndarray
     patience: float
+    learned_until: float
 
     @classmethod
     def train(cls, samples: Samples, coverage: float) -> Self:
@@ -51,10 +52,6 @@ class BiasedPLS:
     def worth(self) -> np.ndarray:
         return np.abs(self.gains)
 
-    @property
-    def learned_until(self) -> float:
-        return -np.inf
-
     def replay(self, line: Line, results: Results, times: np.ndarray) -> Replay:
         [bias], count = self._biases(line, results, times, (self.filter,))
         predicted = self._without_bias(line, times) + bias
@@ -67,21 +64,22 @@ class BiasedPLS:
     def _fits(cls, samples: Samples, sums: np.ndarray, window: int, is_delayed: bool) -> list[Self]:
         """One for each number of components."""
         backs, y = samples.backs, samples.values - samples.values.mean()
-        near = np.arange(len(backs) - 1 if is_delayed else 1)
-        far = np.searchsorted(backs, backs[near] + window).clip(max=len(backs) - 1)
-        windows = (np.eye(len(backs))[far] - np.eye(len(backs))[near]) / (backs[far] - backs[near])[:, None]
-        means = windows @ sums
-        best = np.abs(np.tensordot(y, means, 1) / (means.std(axis=0) + 1e-9)).argmax(axis=0)
-        effects = [Effect(tag, windows[at], 0) for tag, at in enumerate(best)]
+        effects = []
+        for tag, limits in enumerate(samples.limits):
+            miss = np.abs(backs[:-1] - backs[:-1].clip(*limits.delay))
+            near = np.flatnonzero(miss == miss.min())[: None if is_delayed else 1]
+            far = np.searchsorted(backs, backs[near] + np.clip(window, *limits.window)).clip(near + 1, len(backs) - 1)
+            windows = (np.eye(len(backs))[far] - np.eye(len(backs))[near]) / (backs[far] - backs[near])[:, None]
+            means = sums[:, :, tag] @ windows.T
+            effects.append(Effect(tag, windows[np.abs(y @ means / (means.std(axis=0) + 1e-9)).argmax()], 0))
         X, past, fits = features(sums, effects), Past(samples.tags, backs, effects, np.zeros(1)), []
         for components in _COMPONENTS:
             gains = np.zeros(X.shape[1])
             if y.any() and (rank := np.linalg.matrix_rank(X - X.mean(axis=0), tol=1e-6)):
                 with warnings.catch_warnings(action="ignore"):  # that nothing is left to explain
                     gains = PLSRegression(min(components, rank)).fit(X, y).coef_[0]
-            fits.append(
-                cls(past, gains, samples.values.mean() - X.mean(axis=0) @ gains, 1, np.zeros(2), samples.patience)
-            )
+            level, until = samples.values.mean() - X.mean(axis=0) @ gains, samples.moments.time.max()
+            fits.append(cls(past, gains, level, 1, np.zeros(2), samples.patience, until))
         return fits
 
     def _without_bias(self, line: Line, times: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class Health:
 
 def assess(model: Model, rows: pd.DataFrame) -> Health:
     recipe, limits, domain = model.recipe, model.recipe.monitor, model.domain
-    answers = model.predict(rows)
+    answers = model.predict_read(rows)
     is_new = model.is_new(rows)
     if history := model.features.history:  # the first rows are only there for those after them
         is_new &= ~answers["note"].str.contains(history.needs(recipe), regex=False).to_numpy()

@@ -35,7 +35,7 @@ def judge(new: Model, champion: Model | None, evaluation: Evaluation, data: Chec
         return Decision(False, f"It would break the champion's callers: {breaks}.")
     held_out, frame = evaluation.held_out, data.samples
     try:
-        answer = champion.predict(data.history if champion.is_replayed else frame)[: len(frame)]
+        answer = champion.predict_read(data.history if champion.is_replayed else frame)[: len(frame)]
         answer = answer.set_axis(frame.index).loc[held_out.labels.index]
     except InputError as error:
         return Decision(False, f"The champion cannot be compared on this table. {error}")

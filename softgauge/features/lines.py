@@ -66,6 +66,9 @@ def moments_of(samples: Places, y: np.ndarray, log: Places, readings: np.ndarray
             known = known_times(samples.time[measured], samples.reported[measured], recipe.lags.result_delay)
             results.append(Results(samples.time[measured], known, values[measured]))
         rows = rows[has_reading[rows]]
-        lines.append(Line(name, log.time[rows], readings.T[:, rows].T, results))
+        is_run = len(rows) and (np.diff(rows) == 1).all()  # which needs no copy
+        lines.append(
+            Line(name, log.time[rows], readings[rows[0] : rows[-1] + 1] if is_run else readings[rows], results)
+        )
     is_empty = np.array([not len(line.times) for line in lines] + [True])[samples.line]
     return Moments(lines, np.where(is_empty | np.isnan(samples.time), -1, samples.line), samples.time)

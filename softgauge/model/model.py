@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from softgauge.data.clock import minutes
 from softgauge.features.dataset import UNSEEN, Features, Inputs
 from softgauge.features.lags import lag_name
 from softgauge.features.lines import Places, moments_of
@@ -98,11 +99,28 @@ class Model:
 
         `rows` is a frame, a list of dicts or one dict. A row that cannot be scored has blanks and a note.
         """
-        answer = self.answer(self.intake.select(cells_of(rows)))
+        return self._framed(rows, self.plants_clock)
+
+    def predict_read(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """`predict` for rows that softgauge has read itself, whose times already stand on a clock that never jumps."""
+        return self._framed(rows, _PLAIN)
+
+    @cached_property
+    def plants_clock(self) -> FileOptions:
+        return FileOptions(timezone=self.recipe.file.timezone)
+
+    def _framed(self, rows: Rows, layout: FileOptions) -> pd.DataFrame:
+        answer = self.answer(self.intake.select(cells_of(rows)), layout)
         return pd.DataFrame(answer, index=rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
 
     def is_new(self, rows: pd.DataFrame) -> np.ndarray:
         """Which rows it did not learn from. Where whole groups were held out, a known group is not new either."""
+        if (
+            isinstance(self.predictor, Replayer)
+            and (time := self.recipe.named("time"))
+            and rows[time].dtype.kind == "M"
+        ):
+            return minutes(rows[time]) > self.predictor.learned_until
         is_new, group = ~self.memory.seen.contains(rows), self.recipe.named("group")
         if self.recipe.split.kind == "group" and group in rows:
             is_new &= ~rows[group].isin(self.memory.groups).to_numpy()

@@ -28,9 +28,13 @@ class Replayer:
     limits: TargetLimits
 
     @property
+    def learned_until(self) -> float:
+        return max(own.learned_until for own in self.followers)
+
+    @property
     def long_after(self) -> float:
         """Where rows stand that have no clock, since nobody knows how long after training they come."""
-        return max(0, *(own.learned_until + _FAR * own.patience for own in self.followers))
+        return self.learned_until + _FAR * max(own.patience for own in self.followers)
 
     def replay(self, inputs: Inputs) -> Replay:
         """Each part has a column for each target. A row before its line's first reading has gaps."""

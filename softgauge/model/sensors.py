@@ -21,7 +21,6 @@ class Sensors:
     """`faults` has a column for each tag. A row `is_elsewhere` if too many are out of range for that to be faults."""
 
     names: list[str]
-    readings: np.ndarray
     faults: np.ndarray
     is_stopped: np.ndarray
     is_elsewhere: np.ndarray
@@ -31,7 +30,7 @@ class Sensors:
         cls, values: Mapping[str, Any], rows: int, habits: Habits | None, recipe: Recipe, layout: FileOptions
     ) -> Self:
         if habits is None or not habits.names:
-            return cls([], np.empty((rows, 0)), np.empty((rows, 0)), np.zeros(rows, bool), np.zeros(rows, bool))
+            return cls([], np.empty((rows, 0)), np.zeros(rows, bool), np.zeros(rows, bool))
         readings = np.array([values[name] for name in habits.names]).T
         times, time = None, recipe.named("time")
         if rows > 1 and time and time in values:
@@ -43,12 +42,10 @@ class Sensors:
             is_stopped = habits.is_stopped(readings)
             is_elsewhere = ~is_stopped & ((faults == Fault.OUT_OF_RANGE).mean(axis=1) > 0.5)
             faults[is_stopped] = Fault.NONE
-        return cls(habits.names, readings, faults, is_stopped, is_elsewhere)
+        return cls(habits.names, faults, is_stopped, is_elsewhere)
 
     def __getitem__(self, rows: np.ndarray) -> "Sensors":
-        return Sensors(
-            self.names, self.readings[rows], self.faults[rows], self.is_stopped[rows], self.is_elsewhere[rows]
-        )
+        return Sensors(self.names, self.faults[rows], self.is_stopped[rows], self.is_elsewhere[rows])
 
     def without_faults(self, values: Mapping[str, Any], recipe: Recipe, notes: Notes) -> Mapping[str, Any]:
         """The values with a gap for each faulty reading. One that is impossible stays, and stops its row later."""
@@ -56,11 +53,13 @@ class Sensors:
             return values
         notes.add_to(self.is_stopped, f"{notes.refusal()}: the plant stands still")
         sound = dict(values)
-        for name, readings, faults in zip(self.names, self.readings.T, self.faults.T, strict=True):
+        for name, faults in zip(self.names, self.faults.T, strict=True):
+            readings = values[name]
             is_faulty = (faults > Fault.DEAD) & ~self.is_elsewhere & ~recipe.columns[name].is_impossible(readings)
             rows = np.flatnonzero(is_faulty)
             notes.add(rows, (_note(name, readings[row], Fault(faults[row])) for row in rows))
-            sound[name] = np.where(is_faulty | self.is_stopped, np.nan, readings)
+            if (is_gap := is_faulty | self.is_stopped).any():
+                sound[name] = np.where(is_gap, np.nan, readings)
         return sound | {
             name: np.where(self.is_stopped, np.nan, sound[name]) for name in recipe.targets if name in sound
         }

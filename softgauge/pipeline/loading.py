@@ -63,7 +63,7 @@ def rows_to_monitor(model: Model, tables: Tables, review: Review) -> pd.DataFram
     recipe = model.recipe
     if recipe.demand or (tables.others and recipe.position):
         return load(recipe, tables, review).samples
-    return in_time_order(unchecked_rows(model, tables)[0], recipe)
+    return in_time_order(unchecked_rows(model, tables).rows, recipe)
 
 
 def _carried_if_log(source: Source, recipe: Recipe) -> Source:
@@ -96,16 +96,20 @@ def unchecked_rows(model: Model, tables: Tables, with_log: bool = False) -> Unch
     assert join
     pairing = paired(recipe, lab, log)
     if model.is_replayed and join.by == "time":
-        both = checked.with_log(pairing.measurements, pairing.log.fillna(logged.select_dtypes("number")), recipe)
+        both = checked.with_log(pairing.measurements, _with_impossible(pairing.log, logged, log), recipe)
         is_sample = np.arange(len(both)) < len(measured)
         return Unchecked(both, is_sample if join.inputs in tables.others else ~is_sample, pairing.clock)
-    # An impossible value is carried nowhere, but stays in its own row, for that row's note.
     samples = pairing.samples.fillna(measured.select_dtypes("number"))
     if join.inputs in tables.others and not with_log:
         return Unchecked(samples, np.ones(len(samples), dtype=bool), pairing.clock)
     own = pairing.log if join.by == "time" else _with_labs_inputs(pairing.log, samples, recipe)
-    both = pd.concat([samples, own.fillna(logged.select_dtypes("number"))], ignore_index=True)
+    both = pd.concat([samples, _with_impossible(own, logged, log)], ignore_index=True)
     return Unchecked(both, np.arange(len(both)) >= len(samples), pairing.clock)
+
+
+def _with_impossible(rows: pd.DataFrame, given: pd.DataFrame, half: Half) -> pd.DataFrame:
+    """An impossible value is carried nowhere, but stays in its own row, for that row's note."""
+    return rows.fillna(given[[name for name, spoiled in half.spoiled.items() if len(spoiled)]].select_dtypes("number"))
 
 
 def _with_labs_inputs(rows: pd.DataFrame, samples: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
@@ -121,8 +125,8 @@ def _values(recipe: Recipe, source: Source, needed: list[str]) -> tuple[pd.DataF
     refuse_missing(needed, recipe.declared, headers, source.headers, source.name)
     cells = source.cells()
     converted = convert({n: cells[h] for n, h in headers.items()}, recipe.declared, source.layout)
-    rows = pd.DataFrame(converted.values)
-    possible = pd.DataFrame(without_impossible(converted.values, recipe))
+    rows = pd.DataFrame(converted.values, copy=False)
+    possible = pd.DataFrame(without_impossible(converted.values, recipe), copy=False)
     is_spoiled = rows.notna() & possible.isna()
     inputs = [name for name in recipe.inputs if name in rows]
     is_rejected = is_spoiled[inputs].any(axis=1)

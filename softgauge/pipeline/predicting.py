@@ -81,7 +81,7 @@ def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
 
 def _joined(model: Model, files: Files) -> pd.DataFrame:
     rows, is_wanted, clock = unchecked_rows(model, files)
-    answers = model.predict(rows)
+    answers = model.predict_read(rows)
     if clock and (time := model.recipe.named("time")):
         answers[time] = as_text(as_shown(rows[[time]], clock)[time])
     return answers[is_wanted]

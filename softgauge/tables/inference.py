@@ -24,13 +24,15 @@ _LETTERED = re.compile(r"\d+[A-Z]")  # 101A is a pump, not amperes
 def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
     """A CSV, text, Excel or Parquet file as a frame of numbers, dates and text, in the file's order.
 
-    The options are those of a recipe's [file] section: sheet, header_row, encoding, separator, decimal
-    and date_order.
+    The options are those of a recipe's [file] section: sheet, header_row, encoding, separator, decimal, date_order
+    and timezone. Times keep their zone or offset, if they have one.
     """
     source = open_table(Path(path), FileOptions(**options), {})
     cells = source.cells()
     columns = {header: infer_column(cells[header], source.units.get(header)) for header in source.headers}
-    return pd.DataFrame(convert(dict(cells.items()), columns, source.layout).values)
+    converted = convert(dict(cells.items()), columns, source.layout)
+    zoned = {name: clock.zoned(converted.values[name]) for name, clock in converted.clocks.items() if clock}
+    return pd.DataFrame(converted.values | zoned)
 
 
 def infer_column(cells: pd.Series, unit: str | None) -> Column:

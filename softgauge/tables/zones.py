@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import timezone, tzinfo
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +57,11 @@ class Clock:
         """Of two clocks, the plant's own is the greater in this. UTC is rather a server's."""
         is_local = bool(self.offsets.astype(int).any()) or str(self.zone or "UTC") != "UTC"
         return is_local, self.zone is not None, len(self.offsets)
+
+    def zoned(self, times: np.ndarray) -> pd.DatetimeIndex:
+        """The times as instants that know their zone, or else their latest offset."""
+        zone = self.zone or timezone(pd.Timedelta(self.offset).to_pytimedelta())
+        return pd.DatetimeIndex(times - self.offset, tz="UTC").tz_convert(zone)
 
     def shown(self, times: Any) -> np.ndarray:
         """The times as the plant's clock showed them."""

@@ -127,6 +127,6 @@ async def _rows(request: Request) -> list[dict[str, Any]]:
 def _answer(model: Model, rows: list[dict[str, Any]]) -> bytes:
     if not rows:
         return b"[]"
-    columns = model.answer(model.intake.select(cells_of(rows)))
+    columns = model.answer(model.intake.select(cells_of(rows)), model.plants_clock)
     records = zip(*(cells.tolist() for cells in columns.values()), strict=True)
     return to_json([dict(zip(columns, record, strict=True)) for record in records], inf_nan_mode="null")
