@@ -80,7 +80,7 @@ class Candidate(Section):
             raise ValueError("oob_importance is for a forest without a reduction.")
         if self.joint and self.is_naive:
             raise ValueError("A naive rule cannot be joint.")
-        if self.is_replayed and (further := self.model_dump(exclude_defaults=True).keys() - {"model", "max_rows"}):
+        if self.is_replayed and (further := self.model_dump(exclude_defaults=True).keys() - {"model"}):
             raise ValueError(f"'{self.model}' finds its own settings, and takes no '{min(further)}'.")
         return self
 

@@ -135,7 +135,7 @@ class Recipe(Section):
             return self
         most = self.demo.max_rows
         capped = {
-            name: c if c.is_naive else c.model_copy(update={"max_rows": min(most, c.max_rows or most)})
+            name: c if c.is_naive or c.is_replayed else c.model_copy(update={"max_rows": min(most, c.max_rows or most)})
             for name, c in self.candidates.items()
         }
         return self.changed(candidates=capped)

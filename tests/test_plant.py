@@ -76,11 +76,10 @@ def test_the_report_names_the_delay(result):
 
 def test_a_stated_delay_is_kept(result):
     recipe = tomllib.loads(result.recipe)
-    recipe["columns"]["feed"] = {"delay": [120, 180], "window": 30}
+    recipe["columns"]["feed"] = {"delay": 120, "window": 30}
     del recipe["candidates"]["pls-bias"]
     delay, window = ReplayCharts(trained(recipe=recipe).evaluation, "q").delays()[1][0].set_index("input").loc["feed"]
-    assert 115 <= delay <= 180
-    assert 25 <= window <= 60
+    assert (delay, window) == (120, 30)
 
 
 @pytest.mark.parametrize("candidate", ["tracker", "pls-bias"])
@@ -141,6 +140,20 @@ def test_a_gap_in_the_history_is_bad_and_then_heals(result):
     assert set(answer["status"][hours(12, 20)]) == {"bad"}
     assert (answer["q_lo"].le(TRUTH) & answer["q_hi"].ge(TRUTH))[hours(10, 20)].mean() > 0.7
     assert error(answer, hours(24, 60)) < 0.2
+
+
+def test_stops_are_bad_and_teach_nothing():
+    history, is_stopped = HISTORY.copy(), hours(-150, -130) | hours(-30, -20) | hours(30, 45)
+    history[["feed", "heat", "idle"]] = (history[["feed", "heat", "idle"]] + 30).mul(~is_stopped, axis=0)
+    lab = LAB.assign(q=LAB["q"] * ~is_stopped[24::12])
+    answer = replayed(trained(lab, history).model, lab, history)
+    assert set(answer["status"][is_stopped]) == {"bad"}
+    assert error(answer, IS_LATER & ~hours(30, 47)) < 0.2
+
+
+def test_a_target_that_never_moves():
+    lab = LAB.assign(q=3.3)
+    assert replayed(trained(lab).model, lab)["q_pred"][IS_LATER].to_numpy() == pytest.approx(3.3)
 
 
 def test_reporting_times_decide_when_a_result_counts():

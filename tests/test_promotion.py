@@ -11,7 +11,7 @@ BY_GROUP = {"columns": {"well": {"role": "group"}}, "split": {"kind": "group"}}
 
 
 def decide(new, champion):
-    return judge(new.model, champion and champion.model, new.evaluation, new.data.samples)
+    return judge(new.model, champion and champion.model, new.evaluation, new.data)
 
 
 def ratio_by_hand(new, champion, frame):

@@ -27,7 +27,7 @@ def test_a_blank_and_an_impossible_value_in_one_column(cli):
 
 @pytest.mark.parametrize("file", ["ignition-epoch-ms.csv", "underscore.csv"])
 def test_the_time_of_an_export_is_found_and_read(file):
-    assert list(read_table(FILES / file).iloc[:, 0]) == list(HOURS)
+    assert list(read_table(FILES / file).iloc[:, 0].dt.tz_localize(None)) == list(HOURS)
     recipe = drafted(FILES / file, target="Purity").data.recipe
     assert (recipe.inputs, recipe.split.kind) == (["Flow", "Temp"], "time")
 
@@ -112,3 +112,8 @@ def test_a_row_is_known_again_in_a_file_that_ends_in_another_season():
     recipe = {"format": 1, "name": "m", "targets": {"y": {}}, "columns": columns, "candidates": QUICK}
     summer, both = (fit(rows, recipe=recipe | {"file": {"timezone": "CET"}}) for rows in (frame[:60], frame))
     assert list(summer.model.is_new(both.data.samples)) == [False] * 60 + [True] * 60
+
+
+def test_read_table_keeps_the_instants_of_times_with_offsets(tmp_path):
+    (path := tmp_path / "log.csv").write_text("time,a\n2024-03-31T01:30+01:00,1.5\n2024-03-31T03:30+02:00,2.5\n")
+    assert list(read_table(path)["time"]) == list(pd.to_datetime(["2024-03-31 00:30Z", "2024-03-31 01:30Z"]))

@@ -15,6 +15,7 @@ from softgauge.statistics.outliers import is_continuous, is_stopped, is_wild, st
 from softgauge.statistics.repeats import sample_numbers
 from softgauge.statistics.sequences import follow_each_other
 
+_STOP_ROWS = 40_000
 _WILD = "far from every other value"
 
 
@@ -32,16 +33,18 @@ def _without_stops(data: CheckedData) -> CheckedData:
     names, targets = data.recipe.number_inputs, data.measurements[list(data.recipe.targets)].to_numpy()
     readings = data.samples[names].to_numpy()
     is_gone = (np.abs(targets) < stop_levels(targets)).any(axis=1)
-    is_stop = is_stopped(readings, stop_levels(data.inputs[names].to_numpy()), is_gone)
+    levels = stop_levels(data.inputs[:: 1 + len(data.inputs) // _STOP_ROWS][names].to_numpy())
+    is_stop = is_stopped(readings, levels, is_gone)
     if (is_zero := (readings == 0).all(axis=1)).any() and sum(map(is_continuous, readings.T)) > 1:
         is_stop |= is_zero & ((targets == 0).any(axis=1) | (readings < 0).any())  # else it may be a blank run
-    if not is_stop.any():
+    is_idle = is_stop if data.input_rows is None else is_stopped(data.inputs[names].to_numpy(np.float32), levels)
+    if not (is_stop.any() or is_idle.any()):
         return data
     for name in data.recipe.targets:
         data = data.without_measurements(name, is_stop, "taken in a stop")
-    if data.input_rows is None:
-        data = replace(data, inputs=data.inputs.assign(**{name: data.inputs[name].mask(is_stop) for name in names}))
-    return data.saying(f"In {is_stop.sum():,} rows the plant stood still, so they are neither learned from nor scored.")
+    data = replace(data, inputs=data.inputs.assign(**{name: data.inputs[name].mask(is_idle) for name in names}))
+    count = max(is_stop.sum(), is_idle.sum())
+    return data.saying(f"In {count:,} rows the plant stood still, so they are neither learned from nor scored.")
 
 
 def _without_wild_values(data: CheckedData) -> CheckedData:

@@ -64,7 +64,9 @@ def _refuse_columns_of_words(unread: list[Unread], frame: pd.DataFrame, recipe: 
         column = recipe.declared[found.column]
         gaps = [word for word in found.cells.unique() if means_no_value(word) or word in column.missing]
         words = found.cells[~found.cells.isin(gaps)]
-        if found.problem.startswith("not a") and len(words) > max(2, frame[found.column].count()):
+        # Numbers vary and messages recur, so a tag that was down for most of the time is still one of numbers.
+        has_numbers = column.type == "number" and frame[found.column].nunique() > max(2, words.nunique())
+        if found.problem.startswith("not a") and len(words) > max(2, frame[found.column].count()) and not has_numbers:
             raise InputError(
                 f"'{found.column}' in {origin} should hold {column.type}s, but most of it is like "
                 f"'{words.iloc[0]}' (row {frame.index[words.index[0]]}). Mend the column, or its type in the recipe."

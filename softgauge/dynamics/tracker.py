@@ -9,6 +9,7 @@ from softgauge.dynamics.member import Member
 from softgauge.dynamics.replay import Replay
 from softgauge.dynamics.state import Outlook, Sample, Snapshot, State
 from softgauge.dynamics.views import Past
+from softgauge.dynamics.windows import span_of
 from softgauge.features.timeline import Line, Results
 
 _BLOCK_ROWS = 48  # at a time, so that the kernel's arrays stay in the cache
@@ -75,14 +76,22 @@ class Tracker:
                 yield np.array(np.broadcast_arrays(*outlook, bool(state.held), now - state.latest, len(state)))
 
     def _vagueness(self, line: Line, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """The variance that silent tags add to an estimate."""
+        """The variance that silent tags add to an estimate, and delayed ones that look back into a pause."""
         tags, variance = self.past.tags, np.zeros(len(rows))
-        is_late = times - line.times[rows] > 2 * tags.step
+        waited, (since, length) = times - line.times[rows], line.last_pause(rows, tags.step)
         for at, column in enumerate(tags.columns):
-            if len(silent := np.flatnonzero(is_late | np.isnan(line.readings[rows, column]))):
-                steps = (line.silence(rows[silent], column) + (times - line.times[rows])[silent]) / tags.step
-                variance[silent] += self.worth[at] ** 2 * np.interp(steps, self.past.backs, self.wander[:, at])
+            if len(silent := np.flatnonzero((waited > 2 * tags.step) | np.isnan(line.readings[rows, column]))):
+                variance[silent] += self._unseen(at, line.silence(rows[silent], column) + waited[silent])
+        for at, effect in {own.tag: own for own in sorted(self.past.effects, key=lambda own: own.evidence)}.items():
+            delay, window = tags.step * span_of(effect, self.past.backs)
+            share = (np.minimum(delay + window, since + length) - np.maximum(delay, since + tags.step)) / (
+                window or np.inf
+            )
+            variance += share.clip(0) ** 2 * self._unseen(at, length)
         return variance
+
+    def _unseen(self, tag: int, minutes: np.ndarray) -> np.ndarray:
+        return self.worth[tag] ** 2 * np.interp(minutes / self.past.tags.step, self.past.backs, self.wander[:, tag])
 
 
 def _runs(numbers: np.ndarray) -> Iterator[slice]:

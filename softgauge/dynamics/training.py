@@ -18,11 +18,12 @@ from softgauge.dynamics.warp import Warp
 from softgauge.dynamics.windows import find_effects
 
 _CLEANING_ROUNDS = 3
+_SETTLING = 2  # usual gaps between samples
 _PROBES = 40
 
 
 def train_trackers(targets: Sequence[Samples], coverage: float) -> list[Tracker]:
-    sound = on_their_clock([_without_wrong_results(samples) for samples in targets])
+    sound = on_their_clock([_without_wrong_results(_settled(samples)) for samples in targets])
     return [_train(own, samples.moments.time.max(), coverage) for own, samples in zip(sound, targets, strict=True)]
 
 
@@ -73,6 +74,13 @@ def _member(view: View, warp: Warp, features: np.ndarray, values: np.ndarray, bl
         warp,
         replace(kernel, scales=np.ones(len(kernel.scales))),
     )
+
+
+def _settled(samples: Samples) -> Samples:
+    """Just after a pause in the log, a result stems from readings that nobody has. A few such are left out."""
+    since, length = samples.gather(lambda line, rows: np.column_stack(line.last_pause(rows, samples.tags.step))).T
+    is_settled = since >= np.minimum(length, _SETTLING * samples.gap)
+    return samples[np.flatnonzero(is_settled)] if is_settled.mean() > 0.75 else samples
 
 
 def _without_wrong_results(samples: Samples) -> Samples:

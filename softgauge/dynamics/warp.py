@@ -22,12 +22,14 @@ class Warp:
     @classmethod
     def of(cls, values: np.ndarray, is_logged: bool) -> Self:
         warp = cls(0, 1)
+        if not np.ptp(values):
+            return cls(values[0], 1e-6 * abs(values[0]) or 1e-6)
         if is_logged:
             low, high = np.quantile(values, [0.1, 0.9])
-            margin = _SHIFT * ((high - low) / 2.56 or values.std() or 1)
+            margin = _SHIFT * ((high - low) / 2.56 or values.std())
             shift = max(0, -values.min()) + margin
             warp = cls(0, 1, shift, margin / 2, np.log(values.max() + shift) + _HEADROOM)
-        return replace(warp, centre=warp.forward(values).mean(), spread=warp.forward(values).std() or 1.0)
+        return replace(warp, centre=warp.forward(values).mean(), spread=warp.forward(values).std())
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         """Below the floor, the logarithm goes on as its tangent."""
@@ -38,11 +40,8 @@ class Warp:
 
     def slope(self, values: np.ndarray) -> np.ndarray:
         """Of `forward`."""
-        return (
-            1
-            / self.spread
-            / (np.ones_like(values) if self.shift is None else np.maximum(values + self.shift, self.floor))
-        )
+        level = np.ones_like(values) if self.shift is None else np.maximum(values + self.shift, self.floor)
+        return 1 / (self.spread * level)
 
     def back(self, warped: np.ndarray) -> np.ndarray:
         """Above the ceiling, the exponential goes on as its tangent, so that an upset cannot carry it off."""

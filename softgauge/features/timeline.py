@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 _JUST_AFTER = 1e-6  # minutes
+_PAUSE = 6  # steps
 
 
 def known_times(sampled: np.ndarray, reported: np.ndarray, delay: float | None) -> np.ndarray:
@@ -88,6 +89,13 @@ class Line:
         """For how long a tag has given no reading at each row."""
         given = self.times[np.isfinite(self.readings[:, tag])]
         return self.times[rows] - np.append(-np.inf, given)[np.searchsorted(given, self.times[rows], side="right")]
+
+    def last_pause(self, rows: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+        """How long before each row the log last resumed, as after a stop, and for how long it had paused."""
+        lengths = np.diff(self.times, prepend=-np.inf)
+        resumed = np.flatnonzero(lengths > _PAUSE * step)
+        last = resumed[np.searchsorted(resumed, rows, side="right") - 1]
+        return self.times[rows] - self.times[last], np.where(last, lengths[last], 0)
 
     @cached_property
     def _by_flow(self) -> dict[int, "Line"]:

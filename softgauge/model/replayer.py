@@ -52,6 +52,7 @@ class Replayer:
 
     def explain(self, replay: Replay, recipe: Recipe, notes: Notes) -> None:
         """Note where the laboratory's side of an estimate is in doubt."""
+        notes.add_to(np.isnan(replay.results[:, 0]), "not scored: no reading of its line comes before it")
         for at, (name, follower) in enumerate(zip(recipe.targets, self.followers, strict=True)):
             is_short = replay.results[:, at] < _FEWEST_RESULTS
             doubts = {
