@@ -30,7 +30,7 @@ def cells(path, columns=RECIPE, **options):
 @pytest.mark.parametrize("name", ["date-time-apart", "wincc-long", "repeated-header-swapped", "ignition-epoch-ms"])
 def test_each_value_stands_at_its_time_under_its_name(name):
     frame = read_table(FILES / f"{name}.csv")
-    assert list(frame.iloc[:, 0]) == list(HOURS)
+    assert list(frame.iloc[:, 0].dt.tz_localize(None)) == list(HOURS)
     pd.testing.assert_frame_equal(frame.iloc[:, 1:], TRUTH)
 
 

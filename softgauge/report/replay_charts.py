@@ -1,5 +1,7 @@
 """How a model that replays did through time, and the delays that it found."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -7,7 +9,6 @@ import plotly.graph_objects as go
 from softgauge.dynamics.tracker import Tracker
 from softgauge.dynamics.windows import span_of
 from softgauge.evaluation.evaluation import Evaluation
-from softgauge.features.dataset import Inputs
 from softgauge.features.timeline import Moments
 from softgauge.model.replayer import Replayer
 from softgauge.report.canvas import BLUE, GREY, canvas, plain, with_unit
@@ -17,6 +18,7 @@ from softgauge.statistics.folds import thinned
 _MOST_MOMENTS = 2_000
 _SHOWN_RESULTS = 150
 _AGE_BINS = 5
+_FURTHER_DELAYS = (0, 1, 3, 7)  # usual gaps between samples
 
 
 class ReplayCharts:
@@ -43,9 +45,8 @@ class ReplayCharts:
         logged = line.times[(sampled[0] < line.times) & (line.times < sampled[-1])]
         times = np.sort(np.append(sampled, logged[thinned(np.arange(len(logged)), _MOST_MOMENTS)]))
         latest = np.searchsorted(sampled, times, side="right") - 1
-        rows: Inputs = held_out.inputs[own[latest]]
         placed = Moments([line], np.zeros(len(times), dtype=int), times)
-        replay = self._replayer.replay(Inputs(rows.X, rows.offset, rows.scale, rows.scatter, placed))
+        replay = self._replayer.replay(replace(held_out.inputs[own[latest]], moments=placed))
         since = times - sampled[latest]
         x = labels[latest] + (pd.to_timedelta(since, "min").to_numpy() if labels.dtype.kind == "M" else since)
         measured = np.where(since == 0, held_out.y[own[latest], at], np.nan)
@@ -63,13 +64,10 @@ class ReplayCharts:
         return [estimate, canvas(title, along, with_unit("correction", self._unit), trend, wide=True)]
 
     def by_age(self) -> go.Figure:
-        evaluation, at = self._evaluation, self._at
-        replay = evaluation.replay
-        assert replay
-        errors = {"winner": evaluation.predicted, "naive rule": evaluation.naive}
-        squares = pd.DataFrame({name: evaluation.held_out.errors(own)[:, at] ** 2 for name, own in errors.items()})
-        squares = squares.assign(age=replay.age[:, at]).replace(np.inf, np.nan).dropna()
-        bins = squares.groupby((squares["age"].round(3).rank(method="min", pct=True) * _AGE_BINS).astype(int)).mean()
+        """The held-out samples, replayed again with their results further delayed, so that old ages occur too."""
+        squares = pd.concat(map(self._squares_with_delay, _FURTHER_DELAYS)).replace(np.inf, np.nan).dropna()
+        ranks = squares["age"].round(3).rank(method="min", pct=True).to_numpy()
+        bins, errors = squares.groupby((ranks * _AGE_BINS).astype(int)).mean(), ["winner", "last result"]
         ages = [f"{age:,.3g}" if age < 100 else f"{age:,.0f}" for age in bins["age"]]
         bars = [
             go.Bar(x=ages, y=bins[name] ** 0.5, name=name, marker_color=colour)
@@ -77,6 +75,18 @@ class ReplayCharts:
         ]
         x, y = with_unit("age of the last result", self._time_unit), with_unit("RMSE", self._unit)
         return canvas(f"{self._name}: error by the last result's age", x, y, bars, xaxis_type="category")
+
+    def _squares_with_delay(self, gaps: float) -> pd.DataFrame:
+        rows, follower, found = self._evaluation.held_out, self._replayer.followers[self._at], []
+        assert rows.inputs.moments
+        for line, own in rows.inputs.moments.by_line():
+            results, times, y = line.results[self._at], rows.inputs.moments.time[own], rows.learned[own, self._at]
+            further = gaps * np.median(np.diff(times)) if len(times) > 1 else 0
+            later = replace(results, known=results.known + further * (results.known > follower.learned_until))
+            age, predicted = later.age_at(times), follower.replay(line, later, times).predicted
+            last = np.append(np.nan, results.values)[np.searchsorted(results.sampled, times - age + 1e-6)]
+            found.append(pd.DataFrame({"age": age, "winner": (y - predicted) ** 2, "last result": (y - last) ** 2}))
+        return pd.concat(found)
 
     def delays(self) -> tuple[list[str], list[pd.DataFrame]]:
         """The effects for which the tracker has evidence, as sentences and a table."""

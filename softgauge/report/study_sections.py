@@ -12,8 +12,8 @@ from softgauge.report.page import Section
 _LOSS = "validation RMSE (standardised)"
 
 
-def tuning_section(evaluation: Evaluation) -> Section:
-    """From the first round."""
+def tuning_sections(evaluation: Evaluation) -> list[Section]:
+    """From the first round, if anything was tuned."""
     recipe = evaluation.data.recipe
     settings, curves, fronts = [], [], []
     for name, tuned in evaluation.tuned[0].items():
@@ -27,7 +27,7 @@ def tuning_section(evaluation: Evaluation) -> Section:
             if recipe.candidates[name].tuner == "nsga2":
                 fronts.append(_pareto(trials, label))
     convergence = [canvas("Convergence", "generation", f"best {_LOSS}", curves, showlegend=True)] if curves else []
-    return Section("Tuning", tables=[pd.DataFrame(settings)], figures=convergence + fronts)
+    return [Section("Tuning", tables=[pd.DataFrame(settings)], figures=convergence + fronts)] if settings else []
 
 
 def study_sections(studies: list[Study]) -> list[Section]:

@@ -15,7 +15,7 @@ from softgauge.report.canvas import with_unit
 from softgauge.report.error_charts import TargetCharts, fold_by_fold
 from softgauge.report.page import Page, Section
 from softgauge.report.replay_charts import ReplayCharts
-from softgauge.report.study_sections import study_sections, tuning_section
+from softgauge.report.study_sections import study_sections, tuning_sections
 from softgauge.statistics.diagnosis import Diagnosis
 
 _MOST_FINDINGS = 50
@@ -37,7 +37,7 @@ def training_page(
         _candidates(evaluation, importance),
         *(_target(evaluation, name, importance[name]) for name in recipe.targets),
         *study_sections(studies),
-        tuning_section(evaluation),
+        *tuning_sections(evaluation),
     ]
     return Page(recipe.title or recipe.name, sections, training_warnings(data, procedure, diagnosis))
 
