@@ -21,6 +21,7 @@ SECTIONS = [
     "budget",
     "commands",
     "scale",
+    "year",
     "reading",
     "serving",
     "kills",

@@ -1,6 +1,7 @@
 """One Gaussian process over tags and time, which takes in results one by one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,7 +24,14 @@ class Member:
     kernel: Kernel
 
     def view(self, features: np.ndarray) -> np.ndarray:
-        return features @ self.projection - self.centre
+        used, projection = self._used
+        return features[:, used] @ projection - self.centre
+
+    @cached_property
+    def _used(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of many tags, a member sees few."""
+        used = np.flatnonzero(self.projection.any(axis=1))
+        return used, self.projection[used]
 
 
 class Posterior:
@@ -63,7 +71,8 @@ class Posterior:
         covariances, through_time = kernel.between(views, self._views[:count], terms)
         through_time += self.steps[:count]
         covariances += through_time
-        shared = covariances @ inverse.T
+        half = count // 2  # W is triangular, so a quarter of it need not be multiplied
+        shared = np.hstack([covariances[:, :half] @ inverse[:half, :half].T, covariances @ inverse[half:].T])
         variance = kernel.own(views) + self.step - np.einsum("ij,ij->i", shared, shared)
         return shared, shared @ whitened, np.maximum(variance, kernel.noise), through_time @ (whitened @ inverse)
 

@@ -12,7 +12,7 @@ from softgauge.dynamics.views import Past
 from softgauge.dynamics.windows import span_of
 from softgauge.features.timeline import Line, Results
 
-_BLOCK_ROWS = 48  # at a time, so that the kernel's arrays stay in the cache
+_BLOCK_ROWS = 192  # at a time, so that the kernel's arrays stay in the cache
 _FEATURE_ROWS = 4_096
 
 
