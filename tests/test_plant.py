@@ -133,6 +133,13 @@ def test_it_goes_on_from_its_training_without_the_earlier_results(result, clean)
     assert answer["q_pred"][IS_LATER].to_numpy() == pytest.approx(clean["q_pred"][IS_LATER].to_numpy())
 
 
+def test_a_history_shorter_than_the_delay_is_not_good(result):
+    rows = hours(0, 2)
+    status = replayed(result.model, LAB[LAB["time"] < CUT + pd.Timedelta(hours=2)], HISTORY[rows])["status"]
+    assert "good" not in set(status[:11])
+    assert set(status[16:]) == {"good"}
+
+
 def test_a_gap_in_the_history_is_bad_and_then_heals(result):
     history = HISTORY.copy()
     history.loc[hours(10, 20), ["feed", "heat", "idle"]] = np.nan

@@ -91,11 +91,14 @@ class Line:
         return self.times[rows] - np.append(-np.inf, given)[np.searchsorted(given, self.times[rows], side="right")]
 
     def last_pause(self, rows: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
-        """How long before each row the log last resumed, as after a stop, and for how long it had paused."""
+        """How long before each row the log last resumed, as after a stop, and for how long it had paused.
+
+        Its start follows an endless pause.
+        """
         lengths = np.diff(self.times, prepend=-np.inf)
         resumed = np.flatnonzero(lengths > _PAUSE * step)
         last = resumed[np.searchsorted(resumed, rows, side="right") - 1]
-        return self.times[rows] - self.times[last], np.where(last, lengths[last], 0)
+        return self.times[rows] - self.times[last], lengths[last]
 
     @cached_property
     def _by_flow(self) -> dict[int, "Line"]:

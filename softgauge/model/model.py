@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from softgauge.data.clock import minutes
 from softgauge.features.dataset import UNSEEN, Features, Inputs
 from softgauge.features.lags import lag_name
 from softgauge.features.lines import Places, moments_of
+from softgauge.features.timeline import Moments
 from softgauge.model.domain import Domain
+from softgauge.model.estimates import BAD_WIDENING, UNCERTAIN_WIDENING, Estimates, from_predictor, from_replay
 from softgauge.model.habits import Fault, Habits
 from softgauge.model.intake import Intake, Notes, Rows, cells_of
 from softgauge.model.intervals import ErrorSpread
@@ -28,10 +29,9 @@ from softgauge.tables.conversion import convert
 
 _PLAIN = FileOptions()
 _TREND_IN_ERRORS = 0.5
-_UNSURE = 1.3
+_UNSURE = 1.3  # times the spread at recent samples
 _DOMAIN_ROWS = 20_000  # at a time
 _STATUSES = np.array(["good", "uncertain", "bad"], dtype=object)
-_UNCERTAIN_WIDENING, _BAD_WIDENING = 1.5, 3
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,6 @@ class Memory:
     habits: Habits | None = None
     reference: np.ndarray | None = None
     target_ends: np.ndarray | None = None
-
-
-class Estimates(NamedTuple):
-    """By row and target. `widening` is what gaps or novelty did to an interval,
-    and `scatter` its width against the usual errors'."""
-
-    predicted: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    widening: np.ndarray
-    scatter: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -115,12 +104,9 @@ class Model:
 
     def is_new(self, rows: pd.DataFrame) -> np.ndarray:
         """Which rows it did not learn from. Where whole groups were held out, a known group is not new either."""
-        if (
-            isinstance(self.predictor, Replayer)
-            and (time := self.recipe.named("time"))
-            and rows[time].dtype.kind == "M"
-        ):
-            return minutes(rows[time]) > self.predictor.learned_until
+        times = rows.get(self.recipe.named("time") or "")
+        if isinstance(self.predictor, Replayer) and times is not None and times.dtype.kind == "M":
+            return minutes(times) > self.predictor.learned_until
         is_new, group = ~self.memory.seen.contains(rows), self.recipe.named("group")
         if self.recipe.split.kind == "group" and group in rows:
             is_new &= ~rows[group].isin(self.memory.groups).to_numpy()
@@ -144,24 +130,23 @@ class Model:
         inputs = self.features.encode(values, derived, recipe, count)
         is_scorable = self.intake.screen(converted.unread, inputs, ~sensors.is_stopped, notes) & has_history[:, None]
         if isinstance(self.predictor, Replayer):
-            estimates = self._replayed(self.predictor, placed, is_logged, inputs, notes)
+            moments = self._moments(placed, is_logged, inputs, self.predictor.long_after)
+            estimates = from_replay(self.predictor, replace(inputs, moments=moments), self.spreads, recipe, notes)
             is_scorable &= np.isfinite(estimates.predicted)
-            # It has gone on learning, so a row unlike those of its training is outside only while it is unsure there.
-            is_suspect = estimates.widening.max(axis=1) > _UNSURE
         else:
-            estimates, is_suspect = self._predicted(self.predictor, inputs, is_scorable), np.ones(count, dtype=bool)
-        in_domain = is_scorable.any(axis=1)
-        in_domain &= ~self._is_outside(inputs.X, in_domain, is_suspect, values, notes)
+            estimates = from_predictor(self.predictor, inputs, is_scorable, self.spreads, self._worth, recipe.coverage)
+        is_scored, widening = np.any(is_scorable, axis=1), np.fmax.reduce(estimates.widening, axis=1)
+        # A tracker goes on learning, so a row unlike those of its training is outside only while it is unsure there.
+        is_suspect = is_scored & (widening > _UNSURE) if self.is_replayed else is_scored
+        in_domain = is_scored & ~self._is_outside(inputs.X, is_scored, is_suspect, values, notes)
         in_domain &= ~(sensors.faults == Fault.OUT_OF_RANGE).any(axis=1)
-        widening = np.fmax.reduce(estimates.widening, axis=1)
-        notes.add_to((widening > _UNCERTAIN_WIDENING) & (notes.texts == ""), "the interval is much wider than usual")
-        is_bad = ~is_scorable.any(axis=1) | sensors.is_elsewhere | (widening > _BAD_WIDENING)
-        is_doubtful = ~(in_domain & is_scorable.all(axis=1)) | sensors.faults.any(axis=1) | notes.doubts
-        status = _STATUSES[np.maximum(2 * is_bad, is_doubtful | (widening > _UNCERTAIN_WIDENING))]
-        labels = {n: converted.values[n] for n in recipe.labels if n in cells and n != recipe.named("reported")}
-        return (
-            labels | self._figures(estimates, inputs) | {"in_domain": in_domain, "note": notes.texts, "status": status}
-        )
+        if (is_wide := widening > UNCERTAIN_WIDENING).any():
+            notes.add_to(is_wide & (notes.texts == ""), "the interval is much wider than usual")
+        is_bad = ~is_scored | sensors.is_elsewhere | (widening > BAD_WIDENING)
+        is_doubtful = ~(in_domain & is_scorable.all(axis=1)) | sensors.faults.any(axis=1) | notes.doubts | is_wide
+        labels = {n: converted.values[n] for n in recipe.labels if n in cells and recipe.columns[n].role != "reported"}
+        marks = {"in_domain": in_domain, "note": notes.texts, "status": _STATUSES[np.maximum(2 * is_bad, is_doubtful)]}
+        return labels | self._figures(estimates, inputs) | marks
 
     def _sensors(self, values: dict[str, Any], count: int, layout: FileOptions) -> tuple[Sensors, dict, np.ndarray]:
         """The sensors' state, the values, and which rows are the log's.
@@ -182,41 +167,12 @@ class Model:
         sensors = Sensors.of({name: cells[own] for name, cells in values.items()}, len(own), habits, recipe, layout)
         return sensors[at], values | {name: values[name][latest] for name in recipe.inputs if name in values}, is_logged
 
-    def _replayed(
-        self, replayer: Replayer, placed: dict, is_logged: np.ndarray, inputs: Inputs, notes: Notes
-    ) -> Estimates:
+    def _moments(self, placed: dict[str, Any], is_logged: np.ndarray, inputs: Inputs, start: float) -> Moments:
         recipe, count = self.recipe, len(is_logged)
-        places, readings = (
-            Places.of(placed, recipe, count, replayer.long_after),
-            self.features.readings(placed, recipe, count),
-        )
+        places, readings = Places.of(placed, recipe, count, start), self.features.readings(placed, recipe, count)
         readings[~is_logged] = np.nan
         results = inputs.learned(np.column_stack([placed[name] for name in recipe.targets]))
-        replay = replayer.replay(replace(inputs, moments=moments_of(places, results, places, readings, recipe)))
-        replayer.explain(replay, recipe, notes)
-        learned = zip(self.spreads, inputs.learned(replay.predicted).T, strict=True)
-        usual = np.column_stack([np.ptp(spread.interval(own), axis=0) for spread, own in learned])
-        scatter = (replay.high - replay.low + 1e-12) / (usual + 1e-12)
-        return Estimates(
-            replay.predicted,
-            replay.low,
-            replay.high,
-            np.nan_to_num(replay.unsureness, nan=1, posinf=_UNCERTAIN_WIDENING),
-            scatter,
-        )
-
-    def _predicted(self, predictor: Predictor, inputs: Inputs, is_scorable: np.ndarray) -> Estimates:
-        predicted, widening = np.full(is_scorable.shape, np.nan), np.ones(is_scorable.shape)
-        if len(rows := np.flatnonzero(is_scorable.any(axis=1))):
-            predicted[rows] = predictor.predict(inputs[rows])
-        predicted[~is_scorable] = np.nan
-        low, high = predictor.interval(predicted, inputs, self.spreads)
-        if (gaps := np.isnan(inputs.X)).any() and self._worth:
-            added = ndtri((1 + self.recipe.coverage) / 2) * self._worth.of(inputs, gaps)
-            widths, apply = high - low, predictor.limits.apply
-            low, high = predicted - np.hypot(predicted - low, added), predicted + np.hypot(high - predicted, added)
-            widening, low, high = (high - low + 1e-12) / (widths + 1e-12), apply(low), apply(high)
-        return Estimates(predicted, low, high, widening, widening * inputs.scatter)
+        return moments_of(places, results, places, readings, recipe)
 
     @cached_property
     def _worth(self) -> Worth | None:
@@ -251,7 +207,7 @@ class Model:
     def _is_outside(
         self, X: np.ndarray, is_scored: np.ndarray, is_suspect: np.ndarray, values: dict, notes: Notes
     ) -> np.ndarray:
-        names, is_outside, suspect = self.features.names, np.zeros(len(X), bool), np.flatnonzero(is_scored & is_suspect)
+        names, is_outside, suspect = self.features.names, np.zeros(len(X), bool), np.flatnonzero(is_suspect)
         for start in range(0, len(suspect), _DOMAIN_ROWS):
             outside, blamed = self.domain.check(X[rows := suspect[start : start + _DOMAIN_ROWS]])
             is_outside[rows[outside]] = True
