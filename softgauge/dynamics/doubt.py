@@ -6,21 +6,27 @@ import numpy as np
 
 from softgauge.dynamics.warp import Warp
 
-_UNHEARD_OF = 10  # standard deviations
+_NEAR, _UNHEARD_OF = 2.5, 10  # standard deviations
 _SLIPS = np.array([1, 10, 0.1])
-_SLIP_ODDS = 0.01
+_LEAST_ODDS, _FALSE_SLIPS, _SUSPICION = 0.01, 0.008, 5
 _TAILS = 4  # degrees of freedom
 
 
-def is_implausible(values: np.ndarray, warps: Sequence[Warp], means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Whether no member expects anything like a result, or a slipped decimal point explains it better.
+def believed(
+    values: np.ndarray, warps: Sequence[Warp], means: np.ndarray, spreads: np.ndarray, slips: float
+) -> np.ndarray:
+    """Each result as it is; or as it was meant, if a slipped decimal point explains it better; or NaN.
 
-    `means` and `spreads` have a row for each member, on its own scale.
+    It is NaN if no member expects anything like it. `means` and `spreads` have a row for each member, on its own scale.
+    `slips` is the share of this laboratory's results that have slipped so far, and more of them make it more suspect.
     """
-    meant = np.multiply.outer(_SLIPS, values)
-    off = np.array(
-        [(warp.forward(meant) - mean) / spread for warp, mean, spread in zip(warps, means, spreads, strict=True)]
-    )
-    slopes = np.array([warp.slope(meant) for warp in warps]) * _SLIPS[:, None]
-    densities = (slopes / spreads[:, None] * (1 + off**2 / _TAILS) ** (-(_TAILS + 1) / 2)).sum(axis=0)
-    return (np.abs(off[:, 0]).min(axis=0) > _UNHEARD_OF) | (_SLIP_ODDS * densities[1:].sum(axis=0) > densities[0])
+    meant, scales = np.multiply.outer(_SLIPS, values), zip(warps, means, spreads, strict=True)
+    off = np.array([(warp.forward(meant) - mean) / spread for warp, mean, spread in scales])
+    # A result that is ten times too high gives itself away, while one that is too low may pass for a dip.
+    odds = np.array([1, _LEAST_ODDS + _SUSPICION * np.clip(slips - _FALSE_SLIPS, 0, 0.02), _LEAST_ODDS])
+    slopes = np.array([warp.slope(meant) for warp in warps]) * (_SLIPS * odds)[:, None]
+    likeliest = (slopes / spreads[:, None] * (1 + off**2 / _TAILS) ** (-(_TAILS + 1) / 2)).sum(axis=0).argmax(axis=0)
+    nearest, each = np.abs(off).min(axis=0), np.arange(len(values))
+    likeliest[nearest[0] <= _NEAR] = 0
+    is_near = nearest[likeliest, each] <= np.where(likeliest, _NEAR, _UNHEARD_OF)
+    return np.where(is_near, meant[likeliest, each], np.nan)

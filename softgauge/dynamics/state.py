@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from softgauge.dynamics.doubt import is_implausible
+from softgauge.dynamics.doubt import believed
 from softgauge.dynamics.kernel import time_terms
 from softgauge.dynamics.member import Member, Posterior
 
@@ -70,7 +70,7 @@ class State:
         self._samples: list[Sample] = []
         self._times, self._scores = np.zeros(ROOM), deque[float](maxlen=_SCORES)
         self._losses, self._variances = np.zeros((2, len(members)))
-        self._seen, self._size, self._scale, self._trust = 0.0, 0.0, 1.0, 1.0
+        self._seen, self._slips, self._size, self._scale, self._trust = 0.0, 0.0, 0.0, 1.0, 1.0
         self.held: Sample | None = None
         if snapshot:
             self._restore(snapshot)
@@ -96,7 +96,10 @@ class State:
         return Outlook(predicted, low, high, correction, unsureness)
 
     def take(self, sample: Sample) -> None:
-        """An implausible result waits for the next. If that is off in the same way, the plant has taken a step."""
+        """An implausible result waits for the next. If that is off in the same way, the plant has taken a step.
+
+        Where its decimal point has plainly slipped, the value that was meant stands in for it.
+        """
         expected = self._expect(np.array([sample.time]), sample.features[None])
         held, self.held = self.held, None
         _, predicted, spread = self._blend(*self._in_units(*expected[2:4]))
@@ -104,10 +107,11 @@ class State:
         if held and abs(sample.value - held.value) < abs(error) > _CONFIRMS * spread[0] * np.sqrt(self._scale):
             self._learn(held, self._expect(np.array([held.time]), held.features[None]), is_step=True)
             self._learn(sample, self._expect(np.array([sample.time]), sample.features[None]))
-        elif self._is_implausible(sample, *expected[2:4]):
-            self.held = sample
-        else:
-            self._learn(sample, expected)
+            return
+        if (value := self._believed(sample, *expected[2:4])) != sample.value:
+            self.held, self._slips = sample, self._slips + np.isfinite(value)
+        if np.isfinite(value):
+            self._learn(sample._replace(value=value), expected)
 
     def snapshot(self) -> Snapshot:
         count, posteriors = len(self._samples), self._posteriors
@@ -119,7 +123,7 @@ class State:
             self._losses,
             self._variances,
         ]
-        general = [self._seen, self._size, self._scale, self._trust]
+        general = [self._seen, self._slips, self._size, self._scale, self._trust]
         held = list(self.held) if self.held else None
         return Snapshot(
             times, features, values, steps, noises, np.array(by_member), general, np.array(self._scores), held
@@ -133,7 +137,7 @@ class State:
             own.reset(features, values, terms, snapshot.steps[at, first:], snapshot.noises[at, first:])
             own.step, own.unrest = snapshot.by_member[:2, at]
         self._losses, self._variances = snapshot.by_member[2:].copy()
-        self._seen, self._size, self._scale, self._trust = snapshot.general
+        self._seen, self._slips, self._size, self._scale, self._trust = snapshot.general
         self._scores, self.held = deque(snapshot.scores, _SCORES), Sample(*snapshot.held) if snapshot.held else None
 
     def _expect(self, times: np.ndarray, features: np.ndarray) -> tuple:
@@ -157,10 +161,12 @@ class State:
         predicted = (weights * estimates).sum(axis=0)
         return weights, predicted, np.sqrt((weights * (spreads**2 + (estimates - predicted) ** 2)).sum(axis=0))
 
-    def _is_implausible(self, sample: Sample, means: np.ndarray, variances: np.ndarray) -> bool:
-        warps = [own.member.warp for own in self._posteriors]
+    def _believed(self, sample: Sample, means: np.ndarray, variances: np.ndarray) -> float:
+        if not self._samples:
+            return sample.value
+        warps, slips = [own.member.warp for own in self._posteriors], self._slips / max(self._seen, _SCORES / 2)
         spreads = np.sqrt(variances * max(1, self._scale) + self._noises(sample)[:, None])
-        return bool(self._samples) and bool(is_implausible(np.array([sample.value]), warps, means, spreads)[0])
+        return believed(np.array([sample.value]), warps, means, spreads, slips)[0]
 
     def _noises(self, sample: Sample) -> np.ndarray:
         return sample.vagueness * np.array(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from softgauge.dynamics.clocks import on_their_clock
-from softgauge.dynamics.doubt import is_implausible
+from softgauge.dynamics.doubt import believed
 from softgauge.dynamics.kernel import Block, Kernel
 from softgauge.dynamics.member import Member
 from softgauge.dynamics.samples import Samples
@@ -85,7 +85,7 @@ def _settled(samples: Samples) -> Samples:
 
 def _without_wrong_results(samples: Samples) -> Samples:
     """Each result is held against what all the others make of it. A gross one hides lesser ones, so this repeats."""
-    past = _past(samples, [])
+    past, given = _past(samples, []), samples.values
     features, kept = samples.gather(past.at), np.arange(len(samples))
     with np.errstate(invalid="ignore", divide="ignore"):
         latest, ranks = features[:, : len(past.tags.columns)], np.argsort(np.argsort(samples.values))
@@ -102,9 +102,11 @@ def _without_wrong_results(samples: Samples) -> Samples:
                 warped[rows] - whitening @ warped[rows] @ whitening / precision,
                 precision**-0.5,
             )
-        if not (is_wrong := is_implausible(values, [member.warp], means[None], spreads[None])).any():
+        mended, slips = samples.values.copy(), np.mean(values != given[kept])
+        mended[kept] = believed(values, [member.warp], means[None], spreads[None], slips)
+        if np.array_equal(mended[kept], values):
             break
-        kept = kept[~is_wrong]
+        samples, kept = replace(samples, values=mended), kept[np.isfinite(mended[kept])]
     return samples[kept]
 
 
