@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
-from softgauge.dynamics.kernel import Kernel, time_terms
+from softgauge.dynamics.kernel import Block, Kernel, time_terms
 from softgauge.dynamics.member import Member, Posterior
 from softgauge.dynamics.state import ROOM, Sample, State
 from softgauge.dynamics.warp import Warp
@@ -59,6 +59,18 @@ def test_learning_one_result_at_a_time_is_conditioning_on_all():
         weights = np.linalg.solve(K[:at, :at], K[at, :at])
         assert [*mean, *variance] == pytest.approx([weights @ y[:at], K[at, at] - weights @ K[at, :at]])
         posterior.add(Z[at], shared[0], y[at] - mean[0], variance[0], 0, is_step=False)
+
+
+def test_leaving_each_result_out():
+    logs, Z, y, times = problem(2)
+    kernel = kernel_at(np.append([0, 0], logs[2:]))
+    blocks, K = [Block(np.arange(len(y)), time_terms(times, times, 1))], covariances(kernel, Z, times)
+    means, spreads = Member(np.eye(2), np.zeros(2), Warp(0, 1), kernel).left_out(Z, y, blocks)
+    for at, others in enumerate(~np.eye(len(y), dtype=bool)):
+        weights = np.linalg.solve(K[others][:, others], K[at, others])
+        assert [means[at], spreads[at] ** 2] == pytest.approx(
+            [weights @ y[others], K[at, at] - weights @ K[at, others]]
+        )
 
 
 def test_a_state_stays_bounded_and_its_snapshot_is_whole():

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from softgauge.data.checked import CheckedData, beside
-from softgauge.data.halves import open_halves as open_halves
 from softgauge.data.logs import as_keys, carried, latest_earlier
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.method import Join

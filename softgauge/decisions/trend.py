@@ -21,7 +21,7 @@ def trend_page(model: Model, files: Files) -> Page:
     recipe = model.recipe
     if not recipe.lags:
         raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
-    rows, _, clock = unchecked_rows(model, files, with_log=True)
+    rows, _, clock = unchecked_rows(model, files, needs_log=True)
     rows = in_time_order(rows, recipe)
     answers, rows, series = model.predict_read(rows), as_shown(rows, clock), recipe.timeline
     sections = [

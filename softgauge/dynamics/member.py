@@ -1,11 +1,13 @@
 """One Gaussian process over tags and time, which takes in results one by one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from softgauge.dynamics.kernel import Kernel
+from softgauge.dynamics.kernel import Block, Kernel
+from softgauge.dynamics.views import View
 from softgauge.dynamics.warp import Warp
 from softgauge.estimators.auto.gaussian_process import inverse_factor
 
@@ -22,6 +24,22 @@ class Member:
     centre: np.ndarray
     warp: Warp
     kernel: Kernel
+
+    @classmethod
+    def fit(cls, view: View, warp: Warp, features: np.ndarray, values: np.ndarray, blocks: list[Block]) -> Self:
+        Z = features @ view.projection
+        kernel = Kernel.fit(Z - Z.mean(axis=0), warp.forward(values), blocks, view.groups)
+        unscaled = replace(kernel, scales=np.ones(len(kernel.scales)))
+        return cls(view.projection * kernel.scales, Z.mean(axis=0) * kernel.scales, warp, unscaled)
+
+    def left_out(self, features: np.ndarray, values: np.ndarray, blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
+        """On its own scale, the mean and spread that each result has by the others of its block."""
+        means, precisions = self.warp.forward(values), np.ones(len(values))
+        for rows, terms in blocks:
+            whitening = self.kernel.whitening(self.view(features[rows]), terms)
+            precisions[rows] = (whitening**2).sum(axis=0)
+            means[rows] -= whitening @ means[rows] @ whitening / precisions[rows]
+        return means, precisions**-0.5
 
     def view(self, features: np.ndarray) -> np.ndarray:
         used, projection = self._used

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from softgauge.dynamics.kernel import Block, blocks_of
-from softgauge.dynamics.views import Tags
-from softgauge.dynamics.windows import Limits, look_backs
+from softgauge.dynamics.views import Past, Tags, bin_edges
+from softgauge.dynamics.windows import Effect, Limits, look_backs
 from softgauge.features.timeline import Line, Moments
 
 _LATEST_SAMPLES = 750
@@ -86,6 +86,11 @@ class Samples:
     @cached_property
     def blocks(self) -> list[Block]:
         return blocks_of(self.moments.time, self.moments.line, self.gap)
+
+    def past(self, effects: list[Effect]) -> Past:
+        """Its bins reach back over 64 steps or four samples."""
+        furthest = min(self.backs[-2], max(64, 4 * self.gap / self.tags.step))
+        return Past(self.tags, self.backs, effects, bin_edges(furthest))
 
     def gather(self, function: Callable[[Line, np.ndarray], np.ndarray]) -> np.ndarray:
         """What a function of a line and its rows gives for each sample."""

@@ -6,24 +6,21 @@ from functools import partial
 
 import numpy as np
 
+from softgauge.dynamics.cleaning import settled, without_wrong_results
 from softgauge.dynamics.clocks import on_their_clock
-from softgauge.dynamics.doubt import believed
-from softgauge.dynamics.kernel import Block, Kernel
 from softgauge.dynamics.member import Member
 from softgauge.dynamics.samples import Samples
 from softgauge.dynamics.state import ROOM, State
 from softgauge.dynamics.tracker import Tracker
-from softgauge.dynamics.views import Past, View, Views, bin_edges
+from softgauge.dynamics.views import Past, Views
 from softgauge.dynamics.warp import Warp
 from softgauge.dynamics.windows import find_effects
 
-_CLEANING_ROUNDS = 3
-_SETTLING = 2  # usual gaps between samples
 _PROBES = 40
 
 
 def train_trackers(targets: Sequence[Samples], coverage: float) -> list[Tracker]:
-    sound = on_their_clock([_without_wrong_results(_settled(samples)) for samples in targets])
+    sound = on_their_clock([without_wrong_results(settled(samples)) for samples in targets])
     return [_train(own, samples.moments.time.max(), coverage) for own, samples in zip(sound, targets, strict=True)]
 
 
@@ -39,75 +36,16 @@ def _train(samples: Samples, until: float, coverage: float) -> Tracker:
     (first, own), (second, more) = (
         find_effects(sums, w.forward(values), blocks, backs, samples.limits) for w in (plain, logged)
     )
-    past = _past(samples, first + second)
+    past = samples.past(first + second)
     features, is_found = samples.gather(past.at), np.isin(np.arange(len(own)), [effect.tag for effect in past.effects])
     views = Views(past, features, np.where(samples.is_free, np.maximum(own, more) + 1e3 * is_found, -np.inf))
     of_first, of_second = np.split(np.arange(len(past.effects)), [len(first)])
     kinds = [(views.effects(of_first), plain), (views.contrasts(), plain)]
     kinds += [(views.recent_means(), logged), (views.effects_and_bins(of_second), logged)]
-    members = [_member(view, warp, features, values, blocks) for view, warp in kinds]
-    tracker = Tracker(
-        past.within(features),
-        members,
-        samples.gap,
-        samples.patience,
-        coverage,
-        np.zeros(len(own)),
-        _wander(sums, backs),
-        {},
-        until,
-    )
+    members = [Member.fit(view, warp, features, values, blocks) for view, warp in kinds]
+    past, worth, wander = past.within(features), np.zeros(len(own)), _wander(sums, backs)
+    tracker = Tracker(past, members, samples.gap, samples.patience, coverage, worth, wander, {}, until)
     return _caught_up(tracker, samples, features)
-
-
-def _past(samples: Samples, effects: list) -> Past:
-    furthest = min(samples.backs[-2], max(64, 4 * samples.gap / samples.tags.step))
-    return Past(samples.tags, samples.backs, effects, bin_edges(furthest))
-
-
-def _member(view: View, warp: Warp, features: np.ndarray, values: np.ndarray, blocks: list[Block]) -> Member:
-    Z = features @ view.projection
-    kernel = Kernel.fit(Z - Z.mean(axis=0), warp.forward(values), blocks, view.groups)
-    return Member(
-        view.projection * kernel.scales,
-        Z.mean(axis=0) * kernel.scales,
-        warp,
-        replace(kernel, scales=np.ones(len(kernel.scales))),
-    )
-
-
-def _settled(samples: Samples) -> Samples:
-    """Just after a pause in the log, a result stems from readings that nobody has. A few such are left out."""
-    since, length = samples.gather(lambda line, rows: np.column_stack(line.last_pause(rows, samples.tags.step))).T
-    is_settled = since >= np.minimum(length, _SETTLING * samples.gap)
-    return samples[np.flatnonzero(is_settled)] if is_settled.mean() > 0.75 else samples
-
-
-def _without_wrong_results(samples: Samples) -> Samples:
-    """Each result is held against what all the others make of it. A gross one hides lesser ones, so this repeats."""
-    past, given = _past(samples, []), samples.values
-    features, kept = samples.gather(past.at), np.arange(len(samples))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        latest, ranks = features[:, : len(past.tags.columns)], np.argsort(np.argsort(samples.values))
-        closeness = np.nan_to_num(np.abs(np.corrcoef(np.diff(ranks), np.diff(latest, axis=0).T)[0, 1:]))
-    view = Views(past, features, closeness).recent_means()
-    for _ in range(_CLEANING_ROUNDS):
-        values, blocks = samples.values[kept], samples[kept].blocks
-        member = _member(view, Warp.of(values, is_logged=True), features[kept], values, blocks)
-        means, spreads, warped = np.zeros(len(kept)), np.ones(len(kept)), member.warp.forward(values)
-        for rows, terms in blocks:
-            whitening = member.kernel.whitening(member.view(features[kept[rows]]), terms)
-            precision = (whitening**2).sum(axis=0)
-            means[rows], spreads[rows] = (
-                warped[rows] - whitening @ warped[rows] @ whitening / precision,
-                precision**-0.5,
-            )
-        mended, slips = samples.values.copy(), np.mean(values != given[kept])
-        mended[kept] = believed(values, [member.warp], means[None], spreads[None], slips)
-        if np.array_equal(mended[kept], values):
-            break
-        samples, kept = replace(samples, values=mended), kept[np.isfinite(mended[kept])]
-    return samples[kept]
 
 
 def _wander(sums: np.ndarray, backs: np.ndarray) -> np.ndarray:

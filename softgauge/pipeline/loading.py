@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from softgauge.data import checked
-from softgauge.data.checked import CheckedData, beside, in_time_order
+from softgauge.data.checked import CheckedData, beside, in_time_order, with_log
 from softgauge.data.faults import without_impossible
 from softgauge.data.halves import open_halves
 from softgauge.data.joins import Half, paired
@@ -80,8 +79,8 @@ def _carried_if_log(source: Source, recipe: Recipe) -> Source:
     return replace(source, chunks=iter([cells.assign(**filled)]), at_once=None)
 
 
-def unchecked_rows(model: Model, tables: Tables, with_log: bool = False) -> Unchecked:
-    """Of two tables, the measurements come first. The log of inputs follows if it is the main table, or `with_log`."""
+def unchecked_rows(model: Model, tables: Tables, needs_log: bool = False) -> Unchecked:
+    """Of two tables, the measurements come first. The log of inputs follows if it is the main table, or `needs_log`."""
     recipe, join = model.recipe, model.recipe.join
     if not tables.others:
         source = _carried_if_log(tables.open(recipe.file, recipe.declared), recipe)
@@ -96,11 +95,11 @@ def unchecked_rows(model: Model, tables: Tables, with_log: bool = False) -> Unch
     assert join
     pairing = paired(recipe, lab, log)
     if model.is_replayed and join.by == "time":
-        both = checked.with_log(pairing.measurements, _with_impossible(pairing.log, logged, log), recipe)
+        both = with_log(pairing.measurements, _with_impossible(pairing.log, logged, log), recipe)
         is_sample = np.arange(len(both)) < len(measured)
         return Unchecked(both, is_sample if join.inputs in tables.others else ~is_sample, pairing.clock)
     samples = pairing.samples.fillna(measured.select_dtypes("number"))
-    if join.inputs in tables.others and not with_log:
+    if join.inputs in tables.others and not needs_log:
         return Unchecked(samples, np.ones(len(samples), dtype=bool), pairing.clock)
     own = pairing.log if join.by == "time" else _with_labs_inputs(pairing.log, samples, recipe)
     both = pd.concat([samples, _with_impossible(own, logged, log)], ignore_index=True)
