@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
+from softgauge.dynamics.doubt import believed
 from softgauge.dynamics.kernel import Block, Kernel, time_terms
 from softgauge.dynamics.member import Member, Posterior
 from softgauge.dynamics.state import ROOM, Sample, State
@@ -111,3 +112,11 @@ def test_when_a_result_counts():
 def test_a_plain_window_is_reported_as_it_is():
     backs = np.array([0, 2, 5, 10, 20, 40])
     assert span_of(Effect(0, np.array([0, 0, -1, 0, 1, 0]) / 15, 0), backs).tolist() == [5, 15]
+
+
+def test_a_laboratory_that_often_slips_is_doubted_sooner():
+    """Expected is 3, give or take 40 %. A result of 17 is unlikely, and may have been meant as 1.7."""
+    logged, mean, spread = Warp(0, 1, shift=0, floor=1e-3), np.log([[3.0] * 3]), np.full((1, 3), 0.4)
+    results = np.array([3.5, 17, 1e4])
+    assert believed(results, [logged], mean, spread, slips=0) == pytest.approx([3.5, 17, np.nan], nan_ok=True)
+    assert believed(results, [logged], mean, spread, slips=0.03)[1] == pytest.approx(1.7)

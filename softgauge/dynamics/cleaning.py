@@ -10,7 +10,7 @@ from softgauge.dynamics.samples import Samples
 from softgauge.dynamics.views import Views
 from softgauge.dynamics.warp import Warp
 
-_ROUNDS = 3
+_ROUNDS = 5
 _SETTLING = 2  # usual gaps between samples
 
 

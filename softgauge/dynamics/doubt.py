@@ -22,8 +22,7 @@ def believed(
     """
     meant, scales = np.multiply.outer(_SLIPS, values), zip(warps, means, spreads, strict=True)
     off = np.array([(warp.forward(meant) - mean) / spread for warp, mean, spread in scales])
-    # A result that is ten times too high gives itself away, while one that is too low may pass for a dip.
-    odds = np.array([1, _LEAST_ODDS + _SUSPICION * np.clip(slips - _FALSE_SLIPS, 0, 0.02), _LEAST_ODDS])
+    odds = np.where(_SLIPS == 1, 1, _LEAST_ODDS + _SUSPICION * np.clip(slips - _FALSE_SLIPS, 0, 0.02))
     slopes = np.array([warp.slope(meant) for warp in warps]) * (_SLIPS * odds)[:, None]
     likeliest = (slopes / spreads[:, None] * (1 + off**2 / _TAILS) ** (-(_TAILS + 1) / 2)).sum(axis=0).argmax(axis=0)
     nearest, each = np.abs(off).min(axis=0), np.arange(len(values))
