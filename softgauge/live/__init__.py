@@ -1,0 +1,1 @@
+"""Running a model against a plant, for months."""
