@@ -13,10 +13,10 @@ _DEAD_TIMES = {"blast": 4, "heat": 8, "humidity": 8, "coal": 30}  # steps
 
 def simulate(rows: int = 600, seed: int = 0) -> pd.DataFrame:
     """Each assay beside the process values at its sampling time."""
-    return _furnace(rows, seed).dropna().reset_index(drop=True)
+    return furnace(rows, seed).dropna().reset_index(drop=True)
 
 
-def _furnace(assays: int, seed: int) -> pd.DataFrame:
+def furnace(assays: int, seed: int) -> pd.DataFrame:
     """The historian's rows, with the silicon wherever a sample was taken."""
     random = np.random.default_rng(seed)
     is_after_stop = np.arange(assays) == assays // 3
@@ -55,6 +55,6 @@ def _furnace(assays: int, seed: int) -> pd.DataFrame:
 
 
 PARTS: dict[str, Callable[..., pd.DataFrame]] = {
-    "process": lambda rows=600, seed=0: _furnace(rows, seed).drop(columns="si"),
+    "process": lambda rows=600, seed=0: furnace(rows, seed).drop(columns="si"),
     "assays": lambda rows=600, seed=0: simulate(rows, seed)[["time", "si"]],
 }
