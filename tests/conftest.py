@@ -1,7 +1,9 @@
 import json
 import os
 import shutil
+import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +28,34 @@ def prefect_server():
 
         with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
             yield
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """The URL of a real server, which the tests of one module share."""
+    from softgauge.processes.process import free_port
+
+    program = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not program:
+        pytest.skip("PostgreSQL is not installed")
+    user, port = "postgres" if os.geteuid() == 0 else None, free_port()  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(name, *arguments):
+            subprocess.run(
+                [Path(program).resolve().with_name(name), "-D", "data", *arguments],
+                cwd=folder,
+                user=user,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
+
+        run("initdb", "-U", "mlflow", "-A", "trust", "-E", "UTF8", "--no-sync")
+        run("pg_ctl", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}", "start")
+        yield f"postgresql+psycopg2://mlflow@127.0.0.1:{port}/postgres"
+        run("pg_ctl", "-m", "immediate", "stop")
 
 
 @pytest.fixture

@@ -2,11 +2,7 @@
 
 import json
 import os
-import shutil
-import subprocess
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -25,31 +21,6 @@ def embedded(prefect_server, tmp_path_factory):
         tmp_path_factory.mktemp("site"), plant(80).eval("y = y + c * c"), name="site", candidates=CANDIDATES
     )
     return recipe, data, train(str(recipe), data).figures
-
-
-@pytest.fixture
-def postgres():
-    program = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not program:
-        pytest.skip("PostgreSQL is not installed")
-    user, port = "postgres" if os.geteuid() == 0 else None, free_port()  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(name, *arguments):
-            subprocess.run(
-                [Path(program).resolve().with_name(name), "-D", "data", *arguments],
-                cwd=folder,
-                user=user,
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-
-        run("initdb", "-U", "mlflow", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}", "start")
-        yield f"postgresql+psycopg2://mlflow@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "-m", "immediate", "stop")
 
 
 def assert_same_numbers(embedded, environment, output):

@@ -169,11 +169,11 @@ def _only_describes(sample: pd.DataFrame, tag: str, numbers: list[str]) -> bool:
 
 def _with_gaps(values: pd.Series, qualities: list[pd.Series]) -> pd.Series:
     """A reading that is blank or not good ends the value before it, so it gets a word."""
-    is_bad = np.any([values.isna(), *map(_is_bad, qualities)], axis=0)
+    is_bad = np.any([values.isna(), *map(is_bad_quality, qualities)], axis=0)
     return _text(values).mask(is_bad, BAD) if is_bad.any() else values
 
 
-def _is_bad(quality: pd.Series) -> np.ndarray:
+def is_bad_quality(quality: pd.Series) -> np.ndarray:
     """Each maker has its own codes, so where none is known to be good, the usual one is."""
     codes, distinct = pd.factorize(quality)
     words = _text(pd.Series(distinct)).map(tidy).astype("str").str.lower().replace({"true": "1", "false": "0"})

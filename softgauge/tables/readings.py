@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from softgauge.schemas.columns import Column, FileOptions, Target
+from softgauge.schemas.columns import Column, DateOrder, FileOptions, Target
 from softgauge.tables.dates import read_times
 from softgauge.tables.limits import refuse_large_table
 from softgauge.tables.matching import column_named, has_roles
@@ -42,6 +43,14 @@ def wide_table(readings: Readings, columns: Mapping[str, Column], layout: FileOp
         latest = own[np.maximum.accumulate(np.where(own < 0, 0, np.arange(height)))] if name in held else own
         table[name] = values.take(latest, allow_fill=True)
     return pd.DataFrame(table, readings.times.index[first], copy=False)
+
+
+def in_utc(cells: Any, zone: str, order: DateOrder | None = None) -> np.ndarray:
+    """The instant of each cell, or NaT. `zone` is that of cells without an offset."""
+    if not len(cells):
+        return np.array([], dtype="datetime64[us]")
+    times, _, clock = read_times(pd.Series(cells, dtype=object), order, zone)
+    return times - clock.offset if clock else times
 
 
 def _moments(codes: np.ndarray, spelled: pd.Index, layout: FileOptions) -> np.ndarray:

@@ -124,12 +124,12 @@ def _instants(wall: np.ndarray, zone: tzinfo) -> np.ndarray:
         is_apart = (np.diff(twice) > 1) | (np.abs(np.diff(wall[twice])) > np.timedelta64(1, "D"))
         for run in np.split(twice, np.flatnonzero(is_apart) + 1):
             rows = run[::-1] if is_newest_first else run
-            again = rows[_is_second_pass(pd.Series(wall[rows]), rows_a_time)]
+            again = rows[is_second_pass(pd.Series(wall[rows]), rows_a_time)]
             instants[again] = later[again]
     return instants
 
 
-def _is_second_pass(times: pd.Series, rows_a_time: float) -> np.ndarray:
+def is_second_pass(times: pd.Series, rows_a_time: float) -> np.ndarray:
     """From where the clock steps back. An hourly log's does not, but has the hour once more than usual."""
     has_stepped_back = (times < times.shift()).cummax()
     return (has_stepped_back if has_stepped_back.any() else times.groupby(times).cumcount() >= rows_a_time).to_numpy()
