@@ -49,7 +49,7 @@ class OpcServer:
     def add(self, *names, kind="Double", history=True, writable=False):
         """Empty nodes. Gives their ids by name."""
         for name in names:
-            self._nodes[name] = {"kind": kind, "history": history, "writable": writable, "value": ua.DataValue()}
+            self._nodes[name] = {"kind": kind, "history": history, "writable": writable, "value": None}
             if history:
                 self._loop.post(self._history.new_historized_node(node_named(name), None))
             self._loop.post(self._add(name))
@@ -86,7 +86,8 @@ class OpcServer:
         node = await self._server.nodes.objects.add_variable(node_named(name), name, ua.Variant(), datatype=kind)
         await node.set_writable(about["writable"])
         await node.write_attribute(ua.AttributeIds.Historizing, ua.DataValue(about["history"]))
-        await self._server.write_attribute_value(node.nodeid, about["value"])
+        node_data = self._server.iserver.aspace[node.nodeid]  # a write would refuse an empty value
+        node_data.attributes[ua.AttributeIds.Value].value = about["value"] or ua.DataValue()
 
     async def _feed(self, rows, code):
         for time, values in rows:

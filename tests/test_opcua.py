@@ -177,8 +177,9 @@ def test_a_clock_far_ahead_does_not_carry_the_cursor_off(plant):
 
 def test_without_history_it_goes_on_from_the_present(plant):
     plant.add("a", "b", history=False)
-    plant.feed([(at(6), {"a": 1.0, "b": 1.0}), (at(12), {"a": 2.0})])
     source = plant.source(wanted("a", "b"))
+    assert rows(source, at(0)) == []
+    plant.feed([(at(6), {"a": 1.0, "b": 1.0}), (at(12), {"a": 2.0})])
     assert rows(source, at(0)) == [(at(12), 2, 1)]
     before = datetime.now(UTC).replace(tzinfo=None)
     plant.put(None, a=3.0)

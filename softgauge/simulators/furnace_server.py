@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -98,7 +98,7 @@ class FurnaceServer:
     def shown(self, name: str) -> Shown:
         """What a node holds: an output such as `si_pred`, a process tag, or `si`, the latest assay."""
         held = self._server.read_attribute_value(node_named(name))
-        return Shown(held.Value.Value, held.StatusCode.name, held.SourceTimestamp)
+        return Shown(held.to_python(), (held.StatusCode or ua.StatusCode()).name, held.SourceTimestamp)
 
     def values(self, name: str, start: datetime, end: datetime) -> Iterator[ua.DataValue]:
         """What has been published from `start` towards `end`. It is worked out from the time, so nothing piles up."""
@@ -107,7 +107,7 @@ class FurnaceServer:
         rows, column = range(max(0, -((self._origin - early) // _ROW)), last + 1), self._columns[name]
         for row in rows if start <= end else reversed(rows):
             if not np.isnan(value := float(column[row % len(column)])):
-                yield ua.DataValue(ua.Variant(value), SourceTimestamp=self._origin + row * _ROW)
+                yield ua.DataValue(ua.Variant(value), SourceTimestamp=cast(ua.DateTime, self._origin + row * _ROW))
 
     async def _start(self, url: str, folder: Path) -> None:
         self._server = await secure_server(url, folder)
@@ -149,5 +149,5 @@ class _History(HistoryDict):
         never, most = ua.get_win_epoch(), min(nb_values or 10_000, 10_000)
         start, end = start or never, end or never
         start, end = (end, never) if start == never else (start, datetime.now(UTC) if end == never else end)
-        found = list(islice(self._served.values(node_id.Identifier, start, end), most + 1))
+        found = list(islice(self._served.values(str(node_id.Identifier), start, end), most + 1))
         return found[:most], found[most].SourceTimestamp if len(found) > most else None

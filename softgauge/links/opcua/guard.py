@@ -13,7 +13,7 @@ from softgauge.links.opcua.source import input_nodes
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.opcua import OpcLink
 
-_IDENTITY = [ua.NodeId(ua.ObjectIds.Server_ServerArray), ua.NodeId(ua.ObjectIds.Server_ServerStatus_StartTime)]
+_IDENTITY = (ua.ObjectIds.Server_ServerArray, ua.ObjectIds.Server_ServerStatus_StartTime)
 
 
 def refuse_writing_inputs(sources: Sequence[tuple[OpcLink, Wanted]], output: OpcLink) -> None:
@@ -35,4 +35,4 @@ def _is_same_server(link: OpcLink, session: Session) -> bool:
 
 
 def _identity(session: Session) -> list[Any]:
-    return [value.Value.Value for value in session.read(_IDENTITY)]
+    return [value.to_python() for value in session.read(ua.NodeId(ua.Int32(number)) for number in _IDENTITY)]

@@ -9,6 +9,7 @@ from asyncua import ua
 from asyncua.common.ua_utils import data_type_to_variant_type
 
 from softgauge.links.contract import Estimate
+from softgauge.links.opcua.samples import code_of
 from softgauge.links.opcua.session import Session
 from softgauge.links.opcua.variants import NATURAL, NUMBERS, STATUSES, Kind, can_hold, next_beat, variant
 from softgauge.schemas.errors import InputError, did_you_mean, listed
@@ -41,7 +42,7 @@ class OpcOutput:
         with self._session.closed_on_error():
             self._nodes = self._session.variables(self._texts)
             self._kinds = {name: self._kind(name) for name in self._nodes}
-            beat = self._held([_BEAT])[_BEAT].Value.Value if link.heartbeat else 0
+            beat = self._held([_BEAT])[_BEAT].to_python() if link.heartbeat else 0
             self._beat = int(beat) if isinstance(beat, int | float) and abs(beat) < 2**64 else 0
 
     def append(self, estimates: Sequence[Estimate]) -> None:
@@ -59,7 +60,7 @@ class OpcOutput:
 
     def _kind(self, name: str) -> Kind:
         [declared] = self._session.read([self._nodes[name]], ua.AttributeIds.DataType)
-        kind = self._session.call(data_type_to_variant_type(self._session.client.get_node(declared.Value.Value)))
+        kind = self._session.call(data_type_to_variant_type(self._session.client.get_node(declared.to_python())))
         if kind in (Kind.Variant, Kind.Null):
             return NATURAL[self._types[name]]
         if can_hold(kind, self._types[name]) or (name in ("status", _BEAT) and kind in (Kind.Boolean, *NUMBERS)):
@@ -78,7 +79,7 @@ class OpcOutput:
             held = variant(cell, self._kinds[name])
             is_blank = held.Value is None or (cell is None and self._types[name] is float)
             own = ua.StatusCodes.Good if name in _VERDICTS else ua.StatusCodes.Bad if is_blank else code
-            values[name] = ua.DataValue(held, ua.StatusCode(own), at)
+            values[name] = ua.DataValue(held, ua.StatusCode(ua.UInt32(own)), at)
         # A server keeps no order within one request. A warning goes before the figures, and an all-clear after them.
         flag = {"status": values.pop("status")} if "status" in values else {}
         if status == "good":
@@ -99,7 +100,7 @@ class OpcOutput:
         return [name for name in self._names if name not in newer]
 
     def _is_newer(self, name: str, held: ua.DataValue, at: datetime) -> bool:
-        value = getattr(held.Value.Value, "Text", held.Value.Value)
+        value = getattr(held.to_python(), "Text", held.to_python())
         is_placeholder = name == "status" and isinstance(value, str) and value not in STATUSES
         if not value or value != value or is_placeholder or name in self._plain or (held.SourceTimestamp or at) <= at:
             return False
@@ -123,9 +124,9 @@ class OpcOutput:
         self._plain |= {name for name, why in failed.items() if why == "BadWriteNotSupported"}
         failed, bare = {name: why for name, why in failed.items() if name not in self._plain}, {}
         for name in [name for name in values if name in self._plain]:
-            would_mislead = self._types[name] is float and not (is_flagged or values[name].StatusCode.is_good())
+            would_mislead = self._types[name] is float and not (is_flagged or code_of(values[name]).is_good())
             held = variant(None, self._kinds[name]) if would_mislead else values[name].Value
-            if held.Value is not None:
+            if held and held.Value is not None:
                 bare[name] = ua.DataValue(held, StatusCode=None)
             elif would_mislead:
                 failed[name] = "it takes neither a status code nor NaN, so give 'status' a node too"

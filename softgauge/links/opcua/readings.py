@@ -15,7 +15,7 @@ from softgauge.links.opcua.session import Session
 
 Rows: TypeAlias = dict[datetime, dict[str, Any]]
 
-_SERVER_TIME = ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime)
+_SERVER_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 _CLOCK_SLACK = timedelta(minutes=1)
 _VALUES_A_PAGE = 10_000
 _LOOKS = 16
@@ -75,7 +75,7 @@ class Readings:
         """A value without a credible time stands at DAWN: it joins the present row, but makes none."""
         clock, *values = self._session.read([_SERVER_TIME, *self._nodes.values()])
         times = [time_of(value) or DAWN for value in values]
-        now = max(clock.Value.Value or DAWN, median_low(times) if len(times) > 1 else DAWN)
+        now = max(clock.to_python() or DAWN, median_low(times) if len(times) > 1 else DAWN)
         return {
             tag: Sample(at if at - now < _CLOCK_SLACK else DAWN, cell_of(value))
             for tag, at, value in zip(self._nodes, times, values, strict=True)

@@ -22,7 +22,7 @@ class Results:
     def __init__(self, session: Session, nodes: Mapping[str, ua.NodeId]) -> None:
         self._session, self._nodes = session, nodes
         self._rows: Rows = {}
-        self._present: dict[str, tuple[datetime | None, str]] = {}
+        self._present: Mapping[str, tuple[datetime | None, str]] = {}
         self._after, self._due = _DUSK, 0.0
 
     def read(self, after: datetime) -> Rows:

@@ -10,7 +10,8 @@ from asyncua import ua
 from softgauge.links.opcua.session import RefusedError, Session
 
 DAWN = datetime(1601, 1, 2, tzinfo=UTC)  # a day earlier means "no time" in OPC UA
-_NO_HISTORY = ("BadHistoryOperation", "BadServiceUnsupported", "BadNot", "BadUserAccessDenied", "BadNoData")
+_NO_HISTORY = ("BadHistoryOperation", "BadServiceUnsupported", "BadNotImplemented", "BadNotSupported")
+_NO_HISTORY_FOR_US = (*_NO_HISTORY, "BadNotReadable", "BadUserAccessDenied", "BadNoData")
 _TOO_MUCH_AT_ONCE = ("BadNoContinuationPoints", "BadTooManyOperations", "BadResponseTooLarge")
 
 
@@ -19,17 +20,22 @@ class Sample(NamedTuple):
     cell: Any
 
 
+def code_of(value: ua.DataValue) -> ua.StatusCode:
+    """Without its lower half, whose flags would hide its name."""
+    return ua.StatusCode(ua.UInt32(value.StatusCode.value & 0xFFFF0000 if value.StatusCode else 0))
+
+
 def time_of(value: ua.DataValue) -> datetime | None:
-    """The server's time on a bad value says only when we asked."""
+    """The server's time on a bad or empty value says only when we asked."""
     if value.SourceTimestamp and value.SourceTimestamp > DAWN:
         return value.SourceTimestamp
-    return value.ServerTimestamp if _is_good(value) else None
+    return value.ServerTimestamp if code_of(value).is_good() and value.to_python() is not None else None
 
 
 def cell_of(value: ua.DataValue) -> Any:
-    if not _is_good(value):
-        return value.StatusCode.name
-    held = value.Value.Value
+    if not (code := code_of(value)).is_good():
+        return code.name
+    held = value.to_python()
     if isinstance(held, datetime):
         return np.datetime64(held.replace(tzinfo=None), "us")
     if isinstance(held, int | float):
@@ -45,7 +51,7 @@ def read_history(
     try:
         found = _follow(session, nodes, details)
     except RefusedError as error:
-        if error.code.startswith(_NO_HISTORY):
+        if error.code.startswith(_NO_HISTORY_FOR_US):
             return {tag: [] for tag in nodes}
         if error.code not in _TOO_MUCH_AT_ONCE or len(nodes) == 1:
             raise
@@ -67,7 +73,7 @@ def _follow(
     waiting, refusal = list(nodes), ""
     while waiting and not refusal:
         for tag, result in zip(waiting, ask(waiting), strict=True):
-            if result.StatusCode.is_bad() and not result.StatusCode.name.startswith(_NO_HISTORY):
+            if result.StatusCode.is_bad() and not result.StatusCode.name.startswith(_NO_HISTORY_FOR_US):
                 refusal = result.StatusCode.name
             values = getattr(result.HistoryData, "DataValues", None) or []
             found[tag] += [Sample(time, cell_of(value)) for value in values if (time := time_of(value))]
@@ -78,7 +84,3 @@ def _follow(
     if refusal:
         raise RefusedError(session.address, refusal)
     return found
-
-
-def _is_good(value: ua.DataValue) -> bool:
-    return value.StatusCode is None or value.StatusCode.is_good()

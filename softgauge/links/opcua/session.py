@@ -84,13 +84,13 @@ class Session:
         if not (uri := getattr(parsed, "NamespaceUri", None)):
             return ua.NodeId(parsed.Identifier, parsed.NamespaceIndex)
         places = (at for at, known in enumerate(self._namespaces) if known in (uri, unquote(uri)))
-        return next((ua.NodeId(parsed.Identifier, at) for at in places), None)
+        return next((ua.NodeId(parsed.Identifier, ua.Int16(at)) for at in places), None)
 
     def variables(self, texts: Mapping[str, str], optional: Iterable[str] = ()) -> dict[str, ua.NodeId]:
         """The node of each name. Only the optional ones may be missing, and no two may be the same."""
         nodes = {name: node for name, text in texts.items() if (node := self.node(text)) is not None}
         kinds = dict(zip(nodes, self.read(nodes.values(), ua.AttributeIds.NodeClass), strict=True))
-        nodes = {name: node for name, node in nodes.items() if kinds[name].Value.Value == ua.NodeClass.Variable}
+        nodes = {name: node for name, node in nodes.items() if kinds[name].to_python() == ua.NodeClass.Variable}
         if missing := sorted(texts.keys() - nodes.keys() - set(optional)):
             raise InputError(f"{self.address} has no variable {listed(map(texts.get, missing))} for {listed(missing)}.")
         names: dict[ua.NodeId, str] = {}

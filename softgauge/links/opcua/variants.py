@@ -11,7 +11,11 @@ Kind = ua.VariantType
 
 STATUSES = ("good", "uncertain", "bad")
 FLOATS = (Kind.Float, Kind.Double)
-_WHOLE = {Kind[f"{sign}Int{bits}"]: np.iinfo(f"{sign}int{bits}".lower()) for sign in ("", "U") for bits in (16, 32, 64)}
+_WHOLE = {
+    getattr(Kind, f"{sign}Int{bits}"): np.iinfo(f"{sign}int{bits}".lower())
+    for sign in ("", "U")
+    for bits in (16, 32, 64)
+}
 _WHOLE |= {Kind.SByte: np.iinfo("int8"), Kind.Byte: np.iinfo("uint8")}
 NUMBERS = (*FLOATS, *_WHOLE)
 NATURAL = {float: Kind.Double, int: Kind.Int32, bool: Kind.Boolean, str: Kind.String, datetime: Kind.DateTime}
