@@ -14,6 +14,7 @@ from softgauge.tables.limits import refuse_large_table
 from softgauge.tables.matching import column_named, has_roles
 
 BAD = "Bad"
+IS_HELD = "is_held"  # among a table's attrs: a blank is a tag that has had no reading yet
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def wide_table(readings: Readings, columns: Mapping[str, Column], layout: FileOp
     """In time order. A tag that is read twice at one moment gets a second row, so that no reading is lost."""
     names, tags = list(readings.tags.categories), readings.tags.codes
     codes, spelled = pd.factorize(readings.times, use_na_sentinel=False)
-    rows = _moments(codes, spelled, layout)
+    rows = _moments(codes, spelled, tags, layout)
     positions = _positions(tags, rows, origin)
     if np.count_nonzero(positions >= 0) < len(rows):
         repeats = pd.Series(rows).groupby([rows, tags]).cumcount().to_numpy()
@@ -42,7 +43,9 @@ def wide_table(readings: Readings, columns: Mapping[str, Column], layout: FileOp
     for name, own in zip(names, positions, strict=True):
         latest = own[np.maximum.accumulate(np.where(own < 0, 0, np.arange(height)))] if name in held else own
         table[name] = values.take(latest, allow_fill=True)
-    return pd.DataFrame(table, readings.times.index[first], copy=False)
+    frame = pd.DataFrame(table, readings.times.index[first], copy=False)
+    frame.attrs[IS_HELD] = True
+    return frame
 
 
 def in_utc(cells: Any, zone: str, order: DateOrder | None = None) -> np.ndarray:
@@ -53,10 +56,12 @@ def in_utc(cells: Any, zone: str, order: DateOrder | None = None) -> np.ndarray:
     return times - clock.offset if clock else times
 
 
-def _moments(codes: np.ndarray, spelled: pd.Index, layout: FileOptions) -> np.ndarray:
+def _moments(codes: np.ndarray, spelled: pd.Index, tags: np.ndarray, layout: FileOptions) -> np.ndarray:
     """The rank of each reading's time. Those without one come last, so that no other row takes their values."""
-    if layout.timezone:  # an hour that repeats is told by the order of the readings
-        codes, spelled = np.arange(len(codes)), spelled.take(codes)
+    if layout.timezone:  # an hour that repeats is told by the order of the moments, however many tags each has
+        repeats = pd.Series(codes).groupby([codes, tags], sort=False).cumcount().to_numpy()
+        begins = np.append(True, (np.diff(codes) != 0) | (np.diff(repeats) != 0))
+        codes, spelled = begins.cumsum() - 1, spelled.take(codes[begins])
     times = read_times(spelled, layout.date_order, layout.timezone).values
     return pd.factorize(np.where(np.isnat(times), np.iinfo(np.int64).max, times.view(np.int64)), sort=True)[0][codes]
 
