@@ -17,6 +17,8 @@ import pytest
 import sqlalchemy as sa
 
 from softgauge.links.contract import BATCH_ROWS, Wanted
+from softgauge.links.daily_file import DailyFile
+from softgauge.links.folder_source import FolderSource
 from softgauge.links.secrets import without_secrets
 from softgauge.links.sql_output import SqlOutput
 from softgauge.links.sql_source import SqlSource
@@ -304,3 +306,95 @@ def test_estimates_never_go_into_a_sources_table(plant):
     plant.create("time timestamp, utc timestamp, version int, a float")
     with pytest.raises(InputError, match="not one for these estimates"):
         SqlOutput(plant.link(), COLUMNS)
+
+
+def exported(path, header, rows, is_quiet=True):
+    """Each file is a little newer than the one before."""
+    path.write_text("\n".join([header, *(";".join(map(str, row)) for row in rows)]) + "\n")
+    if is_quiet:
+        os.utime(path, (1.75e9, 1.75e9 + next(NUMBERS)))
+
+
+def from_folder(folder, wanted=READINGS):
+    return FolderSource(FolderLink(folder=folder), wanted)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("form", ["apart", "overlapping", "growing", "long"])
+def test_exports_in_pieces_equal_the_whole_across_both_clock_changes(tmp_path, form, seed):
+    rng, so_far = random.Random(seed), []
+    expected = [(t, n, n - n % 5) for n, t in enumerate(across_both_changes(rng))]
+
+    def add(piece):
+        so_far.extend(piece)
+        rows = {"overlapping": so_far[-len(piece) - 3 :], "growing": so_far}.get(form, piece)
+        rows, header = [(wall(t), a, b) for t, a, b in rows], "Stamp;A;b"
+        if form == "long":
+            rows = [entry for t, a, b in rows for entry in [(t, "a", a), *[(t, "b", b)] * (a == b)]]
+            header = "Stamp;Tag;Value"
+        exported(tmp_path / f"{form == 'growing' or len(so_far)}.csv", header, rows)
+
+    assert in_pieces(rng, expected, add, lambda: from_folder(tmp_path)) == expected == drained(from_folder(tmp_path))
+
+
+def test_a_large_folder_comes_in_batches(tmp_path):
+    expected = [(DAY + n * MINUTE, n, -n) for n in range(3 * BATCH_ROWS)]
+    for start in range(0, len(expected), 4000):
+        exported(tmp_path / f"{start}.csv", "time;a;b", [(wall(t), a, b) for t, a, b in expected[start : start + 7000]])
+    assert len(from_folder(tmp_path).read(None).times) == BATCH_ROWS
+    assert drained(from_folder(tmp_path)) == expected
+
+
+def test_rows_wait_for_a_file_that_is_being_written_but_not_for_a_broken_one(tmp_path, caplog):
+    t, source = [DAY + n * MINUTE for n in range(3)], from_folder(tmp_path)
+    assert drained(source) == []
+    exported(tmp_path / "broken.csv", "this;that", [(1, 2)])
+    with pytest.raises(InputError, match="No file in"):
+        drained(source)
+    exported(tmp_path / "0.csv", "time;a;b", [(wall(t[0]), "1,5", "Bad")])
+    exported(tmp_path / "2.csv", "time;a;b", [(wall(t[2]), "3,5", "")])
+    exported(tmp_path / "1.csv", "time;a;b", [(wall(t[1]), "2,", "")], is_quiet=False)
+    assert drained(source) == [(t[0], 1.5, "Bad")]
+    exported(tmp_path / "1.csv", "time;a;b", [(wall(t[1]), "2,5", "<0,01")])
+    assert drained(source, t[0]) == [(t[1], 2.5, "<0.01"), (t[2], 3.5, None)]
+    assert ["broken.csv" in record.message for record in caplog.records] == [True]
+
+
+def test_only_a_newer_file_that_spans_a_result_withdraws_it(tmp_path):
+    t, source = [DAY + n * 60 * MINUTE for n in range(4)], from_folder(tmp_path, RESULTS)
+
+    def after_export(name, *results):
+        exported(tmp_path / name, "time;y;reported", [(wall(t[n]), y, wall(t[3])) for n, y in results])
+        batch = source.read(None)
+        assert batch is source.read(None) and not batch.is_whole and set(batch.cells["reported"].tolist()) == {t[3]}
+        return batch.cells["y"]
+
+    assert after_export("c.csv", (2, 12)) == [12]
+    assert after_export("a.csv", (0, 10)) == [10, 12]
+    assert after_export("b.csv", (1, 11)) == [10, 11, 12]
+    (tmp_path / "a.csv").unlink()
+    assert after_export("c.csv", (2, 22), (2, 23)) == [10, 11, 22, 23]
+    assert after_export("all.csv", (0, ""), (2, 32), (3, 13)) == [None, None, 32, None, 13]
+
+
+def test_a_daily_file_survives_a_cut_at_any_byte(tmp_path):
+    rows, link = estimates(AUTUMN - 20 * MINUTE, 4), FolderLink(folder=Path("out")).located(tmp_path)
+    path = tmp_path / "out" / "c4-2024-10-27.csv"
+    written(DailyFile(link, COLUMNS, "c4"), rows[:1], rows)
+    whole = path.read_bytes()
+    assert whole.startswith("time,".encode("utf-8-sig")) and pd.read_csv(path)["note"].tolist() == ["'=1+1\nx"] * 4
+    for size in range(whole.index(b"\n") + 1, len(whole), 3):
+        path.write_bytes(whole[:size])
+        written(DailyFile(link, COLUMNS, "c4"), rows)
+        assert path.read_bytes() == whole
+
+
+def test_a_daily_file_takes_new_columns_and_spares_the_users_files(tmp_path):
+    link, start = FolderLink(folder=tmp_path), DAY - 160 * MINUTE
+    written(DailyFile(link, COLUMNS, "c4"), estimates(start, 3))
+    written(DailyFile(link, COLUMNS | {"low": float}, "c4"), estimates(start, 4, low=2))
+    assert len(pd.read_csv(tmp_path / "c4-2024-05-31.csv")) == 2
+    assert pd.read_csv(tmp_path / "c4-2024-06-01.csv")["low"].fillna(0).tolist() == [0, 2]
+    (tmp_path / "mine-2024-06-01.csv").write_text("my notes")
+    with pytest.raises(InputError, match="no earlier output"):
+        written(DailyFile(link, COLUMNS, "mine"), estimates(DAY, 1))

@@ -23,7 +23,7 @@ _TIMEOUTS: dict[str, dict[str, int]] = {
     "pysqlite": {"timeout": _CONNECT_SECONDS},
     "psycopg2": _LIBPQ,
     "psycopg": _LIBPQ,
-    "pymysql": {"connect_timeout": _CONNECT_SECONDS, "read_timeout": _STATEMENT_SECONDS},
+    "pymysql": dict.fromkeys(("read_timeout", "write_timeout"), _STATEMENT_SECONDS),
     "pymssql": {"login_timeout": _CONNECT_SECONDS, "timeout": _STATEMENT_SECONDS},
     "pyodbc": {"timeout": _CONNECT_SECONDS},
     "oracledb": {"tcp_connect_timeout": _CONNECT_SECONDS},

@@ -12,10 +12,9 @@ import sqlalchemy as sa
 from softgauge.links.contract import Wanted
 from softgauge.links.database import Database, schema_and_name
 from softgauge.schemas.columns import Column
-from softgauge.schemas.errors import InputError, did_you_mean, listed
+from softgauge.schemas.errors import InputError, did_you_mean
 from softgauge.schemas.links import SqlLink
-from softgauge.tables.dates import spells_times
-from softgauge.tables.historian import Long, find_export
+from softgauge.tables.historian import Long, find_export, only_time
 from softgauge.tables.matching import match_headers, refuse_missing
 
 _SAMPLE_ROWS = 500
@@ -58,7 +57,7 @@ def find_layout(database: Database, link: SqlLink, wanted: Wanted) -> Layout | N
         refuse_missing(needed, wanted.columns, matched, headers, origin)
     if sample.empty:
         return None
-    time = time or named_time or _only_time(sample.drop(columns=list(matched.values())), origin)
+    time = time or named_time or only_time(sample, matched.values(), origin, "Name the one to go by with `time`.")
     column: Any = sa.column(time)
     newest = database.rows(rows.where(column.is_not(None)).order_by(column.desc()).limit(_SAMPLE_ROWS))
     if not (times := [cell for row in newest if has_digits(cell := row[headers.index(time)])]):
@@ -75,7 +74,7 @@ def find_layout(database: Database, link: SqlLink, wanted: Wanted) -> Layout | N
             long = Long(time, found.tag, found.values, [quality] if quality else found.qualities, None)
             held = _spelled(row[headers.index(long.tag)] for row in newest)
             if len(match_headers(list(held), others)) < len(others):
-                distinct = rows.with_only_columns(sa.column(long.tag)).distinct()
+                distinct: sa.Select = rows.with_only_columns(sa.column(long.tag)).distinct()
                 held = _spelled(row[0] for row in database.rows(distinct))
             named = match_headers(list(held), others)
             refuse_missing(needed, wanted.columns, matched | named, list(held), origin)
@@ -114,13 +113,6 @@ def _stated(name: str, headers: list[str], origin: str) -> str:
     if not (header := match_headers(headers, {name: Column()}).get(name)):
         raise InputError(f"{origin} has no column '{name}'.{did_you_mean(name, headers)}")
     return header
-
-
-def _only_time(sample: pd.DataFrame, origin: str) -> str:
-    if len(times := [header for header in sample if spells_times(sample[header])]) != 1:
-        found = f"times in {listed(times)}" if times else "no column that looks like times"
-        raise InputError(f"{origin} has {found}. Name the one to go by with `time`.")
-    return times[0]
 
 
 def _spelled(tags: Iterable[Any]) -> dict[str, set[Any]]:

@@ -33,7 +33,9 @@ class SqlOutput:
             raise
         self._key = "utc" if "utc" in own else self._time
         self._names = list(own)
-        self._zoned = {name for name in own if name in ("utc", self._time) and getattr(own[name].type, "timezone", 0)}
+        self._zoned = {
+            name for name in own if name in ("utc", self._time) and getattr(own[name].type, "timezone", False)
+        }
         self._flags = {name for name in own if columns[name] is bool and not isinstance(own[name].type, sa.Boolean)}
         typed = {name: sa.column(own[name].name, _TYPES[int if name in self._flags else columns[name]]) for name in own}
         table, key = sa.table(found.name, *typed.values(), schema=found.schema), typed[self._key]

@@ -10,8 +10,8 @@ from pathlib import Path
 from softgauge.schemas.errors import InputError
 from softgauge.tables.source import Files, file_digest
 
-_QUIET_SECONDS = 3
-_PATIENCE_SECONDS = 120
+QUIET_SECONDS = 3
+PATIENCE_SECONDS = 120
 _ENDINGS = {".csv", ".tsv", ".txt", ".dat", ".xls", ".xlsx", ".xlsm", ".ods", ".las", ".parquet"}
 
 
@@ -23,11 +23,11 @@ def newest(files: Files) -> Files:
 def arrived(files: Files) -> Files:
     """The newest files, once none has changed for a few seconds."""
     files = newest(files)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while (age := min(abs(time.time() - path.stat().st_mtime) for path in files.paths)) < _QUIET_SECONDS:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while (age := min(seconds_quiet(path.stat().st_mtime) for path in files.paths)) < QUIET_SECONDS:
         if time.monotonic() > deadline:
-            raise InputError(f"{files.data.name} is still being written after {_PATIENCE_SECONDS} s.")
-        time.sleep(_QUIET_SECONDS - age)
+            raise InputError(f"{files.data.name} is still being written after {PATIENCE_SECONDS} s.")
+        time.sleep(QUIET_SECONDS - age)
     return files
 
 
@@ -48,12 +48,21 @@ def fingerprint(files: Files, recipe: str) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
-def _newest(path: Path) -> Path:
+def seconds_quiet(changed: float) -> float:
+    """A file server's clock may be ahead."""
+    return abs(time.time() - changed)
+
+
+def tables_in(path: Path) -> list[Path]:
+    """A folder's tables, or the one file."""
     if path.is_file():
-        return path
+        return [path]
     if not path.is_dir():
         raise InputError(f"{path} is not there.")
-    tables = [p for p in path.iterdir() if p.suffix.lower() in _ENDINGS and not p.name.startswith((".", "~$"))]
-    if not tables:
+    return [p for p in path.iterdir() if p.suffix.lower() in _ENDINGS and not p.name.startswith((".", "~$"))]
+
+
+def _newest(path: Path) -> Path:
+    if not (tables := tables_in(path)):
         raise InputError(f"The folder {path} holds no table.")
     return max(tables, key=lambda table: (table.stat().st_mtime_ns, table.name))

@@ -1,7 +1,7 @@
 """Recognising the exports in which a row is not a moment: long ones, and those with a time column for each tag."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from softgauge.schemas.columns import Column
-from softgauge.schemas.errors import InputError
+from softgauge.schemas.errors import InputError, listed
 from softgauge.tables.dates import spells_times
 from softgauge.tables.matching import column_named, recogniser
 from softgauge.tables.moments import TIME_WORD
@@ -78,6 +78,14 @@ class Paired:
 def find_export(sample: pd.DataFrame, columns: Mapping[str, Column]) -> Long | Paired | None:
     """None for a plain table, as nearly all are."""
     return _paired(sample) or _long(sample, columns)
+
+
+def only_time(sample: pd.DataFrame, taken: Collection[str], origin: str, cure: str) -> str:
+    """The header of the one column of times that is not taken."""
+    if len(times := [header for header in sample if header not in taken and spells_times(sample[header])]) != 1:
+        found = f"times in {listed(times)}" if times else "no column that looks like times"
+        raise InputError(f"{origin} has {found}. {cure}")
+    return times[0]
 
 
 def _paired(sample: pd.DataFrame) -> Paired | None:

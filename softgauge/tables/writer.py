@@ -1,6 +1,7 @@
 """Writing outputs whole or not at all, in forms that Excel opens."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,8 @@ import pandas as pd
 from softgauge.schemas.errors import InputError
 
 _EXCEL_ROWS = 1_048_575
+_FORMULA = r"[=@+\-\t\r]"
+_SIGNED_NUMBER = r"[+-][\d.,]*"
 
 
 @contextmanager
@@ -64,9 +67,14 @@ def _write_csv(path: Path, chunks: Iterable[pd.DataFrame], separator: str) -> No
             safe.to_csv(file, sep=separator, index=False, header=number == 0)
 
 
-def _as_plain_text(cells: pd.Series) -> pd.Series:
+def plain_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    return "'" + text if re.match(_FORMULA, text) and not re.fullmatch(_SIGNED_NUMBER, text) else text
+
+
+def _as_plain_text(cells: pd.Series) -> pd.Series:
     if cells.dtype not in ("str", object):
         return cells
     text = cells.astype("str")
-    return text.mask(text.str.match(r"[=@+\-\t\r]") & ~text.str.fullmatch(r"[+-][\d.,]*"), "'" + text)
+    is_suspect = text.str.match(_FORMULA)
+    return text.mask(is_suspect, text.where(is_suspect).map(plain_text, na_action="ignore"))
