@@ -249,6 +249,27 @@ def test_a_source_makes_nothing_and_says_what_is_wrong(plant, tmp_path):
         SqlSource(SqlLink(sql="postgresql+pg8000:///plant", table="t"), READINGS)
 
 
+def test_a_source_of_postgresql_cannot_write_or_run_for_ever(postgres):
+    query = (
+        "SELECT '2024-06-01'::date, current_setting('transaction_read_only') a, current_setting('statement_timeout') b"
+    )
+    with closing(SqlSource(SqlLink(sql=postgres, query=query), READINGS)) as source:
+        assert source.read(None).cells == {"a": ["on"], "b": ["1min"]}
+
+
+@pytest.mark.parametrize("plant", ["sqlite"], indirect=True)
+def test_a_file_that_is_taken_away_is_missed_until_it_is_back(plant, tmp_path):
+    plant.create("time, a, b")
+    plant.add((str(wall(DAY)), 1, 2))
+    with closing(SqlSource(plant.link(), READINGS)) as source:
+        before = drained(source)
+        (tmp_path / "plant.db").rename(tmp_path / "away.db")
+        with pytest.raises(InputError, match="unable to open"):
+            drained(source)
+        (tmp_path / "away.db").rename(tmp_path / "plant.db")
+        assert drained(source) == before
+
+
 def test_passwords_come_from_the_environment_and_are_hidden(postgres, monkeypatch):
     plant, password = Plant(postgres), "p@ss/w%rd"
     plant.create("time timestamp, a float, b float")
@@ -335,6 +356,13 @@ def test_exports_in_pieces_equal_the_whole_across_both_clock_changes(tmp_path, f
         exported(tmp_path / f"{form == 'growing' or len(so_far)}.csv", header, rows)
 
     assert in_pieces(rng, expected, add, lambda: from_folder(tmp_path)) == expected == drained(from_folder(tmp_path))
+
+
+def test_a_reading_of_nan_ends_the_value_of_the_file_before(tmp_path):
+    t = [DAY, DAY + MINUTE]
+    exported(tmp_path / "0.csv", "time;tag;value", [(wall(t[0]), "a", 1), (wall(t[0]), "b", 2)])
+    exported(tmp_path / "1.csv", "time;tag;value", [(wall(t[1]), "a", "NaN")])
+    assert drained(from_folder(tmp_path)) == [(t[0], 1, 2), (t[1], "NaN", 2)]
 
 
 def test_a_large_folder_comes_in_batches(tmp_path):

@@ -79,19 +79,21 @@ def read_export(path: Path, options: FileOptions, wanted: Wanted) -> Export:
     times = pd.DatetimeIndex(in_utc(cells[time], zone, options.date_order))
     if len(times) and times.isna().all():
         raise InputError(f"{path.name} has no time in '{time}' that can be read in {zone}.")
-    plain = {name: _plain(cells[header], wanted.columns[name], layout) for name, header in headers.items()}
+    plain = {name: _plain(cells[header], wanted.columns[name], layout, is_held) for name, header in headers.items()}
     rows = pd.DataFrame(plain, times)[times.notna()]
     is_bare = rows.empty or read_times(cells[time][times.notna()].head(1), "day-first").clock is None
     is_newest_first = len(rows) > 1 and rows.index[0] > rows.index[-1]
     return Export(rows.sort_index(kind="stable"), is_held, is_bare, is_newest_first, zone)
 
 
-def _plain(cells: pd.Series, column: Column, layout: FileOptions) -> Any:
+def _plain(cells: pd.Series, column: Column, layout: FileOptions, is_held: bool) -> Any:
     if column.type == "date":
         return in_utc(cells, str(layout.timezone), layout.date_order)
     if column.type == "text":
         return as_text(cells)
     numbers, words = parse_numbers(cells, layout.decimal, column.unit)
+    if is_held:  # a reading of NaN ends the value before it, so it may not pass for none
+        words = cells.reset_index(drop=True)[np.isnan(numbers)].dropna().astype("str")
     if words is None or words.empty:
         return numbers
     mixed = numbers.astype(object)
