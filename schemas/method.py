@@ -23,9 +23,15 @@ class Join(Section):
     targets: str
     key: str | None = None
     within_minutes: NonNegativeFloat = 60
-    on_change: bool | None = None  # unstated, it is found from where the log has blanks
+    on_change: bool | list[str] | None = None  # the log's blanks may show further tags than those listed
     radius: NonNegativeFloat = 50
     file: FileOptions = FileOptions()
+
+    def holds(self, tag: str, seems_on_change: bool = False) -> float:
+        """For how many minutes an entry holds. That of a tag which is logged on change does until the next."""
+        stated = self.on_change
+        is_on_change = stated if isinstance(stated, bool) else seems_on_change or tag in (stated or ())
+        return float("inf") if is_on_change else self.within_minutes
 
 
 class Lags(Section):

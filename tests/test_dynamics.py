@@ -92,7 +92,7 @@ def test_sums_on_an_irregular_clock_with_gaps(seed):
     times, readings = random.integers(1, 5, 60).cumsum(), random.integers(10, size=(60, 2)).astype(float)
     readings[1:][random.random((59, 2)) < 0.2] = np.nan
     rows, backs = np.array([0, 7, 59]), np.array([0, 1, 4, 30])
-    sums = Line("", times.astype(float), readings, []).sums(rows, backs, 1, np.arange(2))
+    sums = Line("", times.astype(float), readings, []).sums(rows, backs[:, None], 1, np.arange(2))
     for (row, back, tag), found in np.ndenumerate(sums):
         given = np.isfinite(readings[:, tag])
         minutes = times[rows[row]] - np.arange(backs[back])

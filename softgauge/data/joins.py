@@ -1,6 +1,6 @@
 """Joining measurements to inputs that come in another table: by time, by a key or by position."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -39,6 +39,7 @@ class Pairing(NamedTuple):
     usable: pd.DataFrame
     rows: np.ndarray
     clock: Clock | None
+    on_change: Sequence[str] = ()
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -54,7 +55,7 @@ def paired(recipe: Recipe, lab: Half, log: Half) -> Pairing:
         return Pairing(lab.rows, log.rows, usable, same_key(lab.rows, usable, join), log.clock or lab.clock)
     clock = _plants_clock(lab, log, key, join)
     measurements, logged = (_on_clock(half, recipe.times, clock) for half in (lab, log))
-    logged = logged if recipe.demand else carried(logged, log.spoiled, recipe)
+    logged, on_change = (logged, []) if recipe.demand else carried(logged, log.spoiled, recipe)
     if own := [name for name in recipe.inputs if name in measurements and name not in logged]:
         latest = latest_earlier(logged, measurements, recipe, np.inf)
         logged = beside(logged, measurements[own], latest)
@@ -67,7 +68,7 @@ def paired(recipe: Recipe, lab: Half, log: Half) -> Pairing:
             f"The clocks do not overlap: no row of '{join.targets}' ({first}) has a row of '{join.inputs}' "
             f"({second}) in the {join.within_minutes:g} minutes before it{line}. Check time zones and date order."
         )
-    return Pairing(measurements, logged, usable, rows, clock)
+    return Pairing(measurements, logged, usable, rows, clock, on_change)
 
 
 def joined(recipe: Recipe, measured: CheckedData, logged: CheckedData) -> CheckedData:
@@ -87,6 +88,8 @@ def joined(recipe: Recipe, measured: CheckedData, logged: CheckedData) -> Checke
         return CheckedData(whole, inputs, repeated, rows, (), accounts, sides)
     pairing = paired(whole, Half.of(measured), Half.of(logged))
     accounts[0] = replace(accounts[0], clock=pairing.clock)
+    if pairing.on_change and recipe.join.on_change is None:  # a live job cannot look ahead to find them
+        whole = whole.changed(join=recipe.join.model_copy(update={"on_change": list(pairing.on_change)}))
     if not recipe.demand and len(alone := pairing.measurements[pairing.rows < 0]):
         accounts[0] = accounts[0].rejecting(alone, whole.join_keys[0], _why_alone(recipe.join))
     rejected = measured.rejected if recipe.demand else accounts[0].rejected_rows

@@ -21,9 +21,9 @@ def trend_page(model: Model, files: Files) -> Page:
     recipe = model.recipe
     if not recipe.lags:
         raise InputError(f"A trend needs a model with lags, and '{recipe.name}' has none.")
-    rows, _, clock = unchecked_rows(model, files, needs_log=True)
+    rows, _, clock, _ = unchecked_rows(model, files, needs_log=True)
     rows = in_time_order(rows, recipe)
-    answers, rows, series = model.predict_read(rows), as_shown(rows, clock), recipe.timeline
+    answers, rows, series = model.predict_read(rows, clock=clock), as_shown(rows, clock), recipe.timeline
     sections = [
         _section(model, name, f"{name} {key}".strip(), rows.loc[index], answers.loc[index])
         for key, index in (rows.groupby(series).groups if series else {"": rows.index}).items()

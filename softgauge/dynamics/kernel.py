@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -86,18 +87,25 @@ class Kernel:
         scales = np.exp((groups @ relevances).clip(max=5)) / np.sqrt(len(groups) or 1)
         return cls(scales, rest[:4], rest[4], rest[5:-1], rest[-1])
 
-    def between(self, A: np.ndarray, B: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def between(
+        self, A: np.ndarray, B: np.ndarray, terms: np.ndarray, squares_of_B: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For features that are scaled: the covariance through the tags, and that through time alone."""
-        line, distance, decay = self._geometry(A, B)
+        line, distance, decay = self._geometry(A, B, squares(B) if squares_of_B is None else squares_of_B)
         curve = _matern(distance, decay)
         through_tags = (self.sizes[1] * line + self.sizes[3] * curve) * terms[-1]
         through_tags += self.sizes[0] * line
         through_tags += self.sizes[2] * curve
-        return through_tags, np.tensordot(self.drifts, terms[:-1], 1) + 1
+        return through_tags, (self.drifts @ terms[:-1].reshape(_TIME_TERMS, -1)).reshape(line.shape) + 1
 
     def own(self, A: np.ndarray) -> np.ndarray:
         """Each result's variance before anything is known."""
-        return self.sizes[:2].sum() * (A * A).sum(axis=1) + self.sizes[2:].sum() + self.drifts.sum() + 1 + self.noise
+        of_line, of_rest = self._variances
+        return of_line * squares(A) + of_rest
+
+    @cached_property
+    def _variances(self) -> tuple[float, float]:
+        return self.sizes[:2].sum(), self.sizes[2:].sum() + self.drifts.sum() + 1 + self.noise
 
     def whitening(self, Z: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The matrix that makes a block's results independent, each with a variance of 1."""
@@ -110,7 +118,7 @@ class Kernel:
         With Q = K⁻¹ − ααᵀ, the derivative by any θ is ½ Σ Q ∘ ∂K/∂θ.
         """
         A = Z * self.scales
-        line, distance, decay = self._geometry(A, A)
+        line, distance, decay = self._geometry(A, A, squares(A))
         curve = _matern(distance, decay)
         of_line, of_curve = (steady + drifting * terms[-1] for steady, drifting in self.sizes.reshape(2, 2))
         K = line * of_line + curve * of_curve + np.tensordot(self.drifts, terms[:-1], 1) + 1
@@ -128,13 +136,17 @@ class Kernel:
         gradient = np.concatenate([by_scale, by_size, [by_bend.sum()], by_drift, [by_noise]])
         return y @ alpha / 2 - np.log(factor.diagonal()).sum(), gradient
 
-    def _geometry(self, A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _geometry(self, A: np.ndarray, B: np.ndarray, squares_of_B: np.ndarray) -> tuple[np.ndarray, ...]:
         products = A @ B.T
-        distance = np.einsum("ij,ij->i", A, A)[:, None] + np.einsum("ij,ij->i", B, B)
+        distance = squares(A)[:, None] + squares_of_B
         distance -= 2 * products
         np.sqrt(np.abs(distance, out=distance), out=distance)
         distance *= self.bend
         return products, distance, np.exp(-distance)
+
+
+def squares(rows: np.ndarray) -> np.ndarray:
+    return np.vecdot(rows, rows)
 
 
 def _matern(distance: np.ndarray, decay: np.ndarray) -> np.ndarray:

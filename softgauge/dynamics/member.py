@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from softgauge.dynamics.kernel import Block, Kernel
+from softgauge.dynamics.kernel import Block, Kernel, squares
+from softgauge.dynamics.triangle import Triangle
 from softgauge.dynamics.views import View
 from softgauge.dynamics.warp import Warp
 from softgauge.estimators.auto.gaussian_process import inverse_factor
@@ -64,8 +65,8 @@ class Posterior:
 
     def __init__(self, member: Member, room: int) -> None:
         self.member, self.count, self.step, self.unrest = member, 0, 0.0, 1.0
-        self._views, self._inverse = np.zeros((room, len(member.centre))), np.zeros((room, room))
-        self._whitened, self.steps, self.noises = np.zeros((3, room))
+        self._views, self._inverse = np.zeros((room, len(member.centre))), Triangle(room)
+        self._whitened, self._weights, self._squares, self.steps, self.noises = np.zeros((5, room))
 
     def reset(
         self, features: np.ndarray, values: np.ndarray, terms: np.ndarray, steps: np.ndarray, noises: np.ndarray
@@ -74,25 +75,20 @@ class Posterior:
         count, kernel = len(values), self.member.kernel
         self.count, self.steps[:count], self.noises[:count] = count, steps, noises
         self._views[:count] = views = self.member.view(features)
-        K = (
-            np.add(*kernel.between(views, views, terms))
-            + np.minimum.outer(steps, steps)
-            + np.diag(kernel.noise + noises)
-        )
-        self._inverse[:count, :count] = inverse_factor(K)
-        self._whitened[:count] = self._inverse[:count, :count] @ self.member.warp.forward(values)
+        own = np.minimum.outer(steps, steps) + np.diag(kernel.noise + noises)
+        self._inverse.fill(inverse := inverse_factor(np.add(*kernel.between(views, views, terms)) + own))
+        self._whitened[:count] = whitened = inverse @ self.member.warp.forward(values)
+        self._weights[:count], self._weights[count:], self._squares[:count] = whitened @ inverse, 0, squares(views)
 
     def expect(self, views: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """For each row: Wk, the mean and the variance of a result, and the part of the mean that time alone gives."""
         count, kernel = self.count, self.member.kernel
-        inverse, whitened = self._inverse[:count, :count], self._whitened[:count]
-        covariances, through_time = kernel.between(views, self._views[:count], terms)
+        covariances, through_time = kernel.between(views, self._views[:count], terms, self._squares[:count])
         through_time += self.steps[:count]
         covariances += through_time
-        half = count // 2  # W is triangular, so a quarter of it need not be multiplied
-        shared = np.hstack([covariances[:, :half] @ inverse[:half, :half].T, covariances @ inverse[half:].T])
-        variance = kernel.own(views) + self.step - np.einsum("ij,ij->i", shared, shared)
-        return shared, shared @ whitened, np.maximum(variance, kernel.noise), through_time @ (whitened @ inverse)
+        shared = self._inverse.times(covariances)
+        variance = np.maximum(kernel.own(views) + self.step - squares(shared), kernel.noise)
+        return shared, shared @ self._whitened[:count], variance, through_time @ self._weights[:count]
 
     def add(
         self, view: np.ndarray, shared: np.ndarray, error: float, variance: float, noise: float, is_step: bool
@@ -105,9 +101,7 @@ class Posterior:
         self.steps[count], self.noises[count] = self.step + stepped, noise + excess - stepped
         self.step += stepped + _UNREST * excess * (not is_step)
         spread = np.sqrt(variance + excess)
-        self._inverse[count, :count], self._inverse[count, count] = (
-            shared @ self._inverse[:count, :count] / -spread,
-            1 / spread,
-        )
-        self._inverse[:count, count] = 0
+        self._inverse.set_row(row := np.append(-self._inverse.weighted_sum(shared), 1) / spread)
+        self._weights[: count + 1] += row * error / spread
+        self._squares[count] = view @ view
         self._views[count], self._whitened[count], self.count = view, error / spread, count + 1

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.signal import lfilter
 from sklearn.cross_decomposition import PLSRegression
 
-from softgauge.dynamics.replay import Replay
+from softgauge.dynamics.replay import Progress, Replay
 from softgauge.dynamics.samples import Samples
 from softgauge.dynamics.views import Past
 from softgauge.dynamics.windows import Effect, features
@@ -20,6 +20,7 @@ _WINDOWS = (1, 3, 10)  # steps
 _COMPONENTS = (1, 2, 4, 8)
 _FILTERS = (0.02, 0.1, 0.3, 0.6, 1)  # the weight of the latest result
 _FITTED_SHARE = 0.6
+_FORGETTING = 12  # time constants
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,20 @@ class BiasedPLS:
     def worth(self) -> np.ndarray:
         return np.abs(self.gains)
 
-    def replay(self, line: Line, results: Results, times: np.ndarray) -> Replay:
-        [bias], count = self._biases(line, results, times, (self.filter,))
-        predicted = self._without_bias(line, times) + bias
+    @property
+    def warm_up(self) -> float:
+        """The minutes after which its filter has forgotten where it started."""
+        return self.past.furthest * self.past.tags.step + self.patience * _FORGETTING / self.filter
+
+    def replay(self, line: Line, results: Results, times: np.ndarray, progress: Progress | None = None) -> Replay:
+        """With `progress`, it goes on from an earlier call, and the results are those that have come back since."""
+        progress = progress or Progress()
+        start, count, latest = progress.state or (0, 0, -np.inf)
+        [bias], back = self._biases(line, results, times, (self.filter,), start)
+        predicted, age = self._without_bias(line, times) + bias, np.minimum(results.age_at(times), times - latest)
         low, high = predicted + np.array([min(self.ends[0], 0), max(self.ends[1], 0)])[:, None]
-        return Replay(
-            predicted, low, high, bias, np.full(len(times), np.inf), np.zeros(len(times)), results.age_at(times), count
-        )
+        progress.state = [bias[-1], count + back[-1], times[-1] - age[-1]]
+        return Replay(predicted, low, high, bias, np.full(len(times), np.inf), np.zeros(len(times)), age, count + back)
 
     @classmethod
     def _fits(cls, samples: Samples, sums: np.ndarray, window: int, is_delayed: bool) -> list[Self]:
@@ -85,14 +93,14 @@ class BiasedPLS:
     def _without_bias(self, line: Line, times: np.ndarray) -> np.ndarray:
         return self.past.at(line, line.rows_at(times).clip(0)) @ self.gains + self.level
 
-    def _biases(self, line: Line, results: Results, times: np.ndarray, filters: tuple) -> tuple[np.ndarray, np.ndarray]:
+    def _biases(
+        self, line: Line, results: Results, times: np.ndarray, filters: tuple, start: float = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The bias at each time for each filter, and how many results are back."""
         results = results.as_they_came(line)
-        left, back = (
-            results.values - self._without_bias(line, results.sampled),
-            np.searchsorted(results.known, times, side="right"),
-        )
-        return np.array([lfilter([weight], [1, weight - 1], np.append(0, left))[back] for weight in filters]), back
+        left = results.values - self._without_bias(line, results.sampled)
+        back = results.known.searchsorted(times, side="right")
+        return np.array([lfilter([own], [1, own - 1], np.append(start / own, left))[back] for own in filters]), back
 
     def _estimates(self, samples: Samples, filters: tuple) -> np.ndarray:
         """The samples' estimates, for each filter."""

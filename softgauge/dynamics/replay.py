@@ -1,8 +1,25 @@
-"""What a replay of a history gives."""
+"""What a replay of a history gives, and where it stands."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from softgauge.dynamics.state import State
+
+
+@dataclass
+class Progress:
+    """What one target's follower has learned so far, and whether that builds on what it learned in training."""
+
+    state: Any = None
+    is_trained: bool = False
+
+    def saved(self) -> list:
+        """The arguments that restore it, as plain data."""
+        if isinstance(self.state, State):
+            return [self.state.snapshot() if len(self.state) else None, self.is_trained]
+        return [self.state, self.is_trained]
 
 
 class Replay(NamedTuple):

@@ -86,10 +86,11 @@ class State:
 
     def outlook(self, times: np.ndarray, features: np.ndarray, vagueness: np.ndarray) -> Outlook:
         _, _, means, variances, drifts = self._expect(times, features)
-        estimates, spreads = self._in_units(means, variances)
+        both = self._in_units(np.concatenate([means, means - drifts], axis=1), np.concatenate([variances] * 2, axis=1))
+        (estimates, spreads), uncorrected = both[:, :, : len(times)], both[0, :, len(times) :]
         weights, predicted, spread = self._blend(estimates, spreads)
-        low, high = (predicted + end * np.sqrt(spread**2 * self._scale + vagueness) * self._trust for end in self._ends)
-        correction = predicted - (weights * self._in_units(means - drifts, variances)[0]).sum(axis=0)
+        low, high = predicted + self._ends[:, None] * np.sqrt(spread**2 * self._scale + vagueness) * self._trust
+        correction = predicted - (weights * uncorrected).sum(axis=0)
         unsureness = np.full(len(times), np.inf)
         if self._seen:
             unsureness = np.sqrt(((spreads**2 + vagueness) / self._variances[:, None]).min(axis=0))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from softgauge.dynamics.member import Member
-from softgauge.dynamics.replay import Replay
+from softgauge.dynamics.replay import Progress, Replay
 from softgauge.dynamics.state import Outlook, Sample, Snapshot, State
 from softgauge.dynamics.views import Past
 from softgauge.dynamics.windows import span_of
@@ -37,17 +38,29 @@ class Tracker:
     def state(self, snapshot: Snapshot | None = None) -> State:
         return State(self.members, self.gap, self.coverage, snapshot)
 
-    def replay(self, line: Line, results: Results, times: np.ndarray) -> Replay:
+    @property
+    def warm_up(self) -> float:
+        """The minutes of readings and results that it needs from before the end of its training."""
+        return self.past.furthest * self.past.tags.step * (1 if self.past.tags.flow is None else 3) + self.patience
+
+    def replay(self, line: Line, results: Results, times: np.ndarray, progress: Progress | None = None) -> Replay:
         """The times are in order. From the end of training it goes on from what was learned then.
 
-        Earlier times start from nothing, so that no estimate rests on a result that was not back.
+        Earlier times start from nothing, so that no estimate rests on a result that was not back. With `progress`,
+        it goes on from an earlier call, and the results are those that have come back since.
         """
+        progress, blocks = progress or Progress(), []
         snapshot = self.learned.get(line.name)
-        first = np.searchsorted(times, self.learned_until) if snapshot else len(times)
-        later = results[results.known > self.learned_until]
-        parts = [(None, results, times[:first]), (snapshot, later, times[first:])]
-        runs = [self._run(self.state(start), line, known, own) for start, known, own in parts if len(own)]
-        return Replay(*np.hstack([block for run in runs for block in run]))
+        first = times.searchsorted(self.learned_until) if snapshot else len(times)
+        for own, is_trained in ((times[:first], False), (times[first:], True)):
+            if len(own):
+                if is_trained and not progress.is_trained:
+                    progress.state, progress.is_trained = snapshot, True
+                if not isinstance(progress.state, State):
+                    progress.state = self.state(progress.state)
+                is_due = (results.known <= own[-1]) & (results.known > (self.learned_until if is_trained else -np.inf))
+                blocks += self._run(progress.state, line, results[is_due], own)
+        return Replay(*np.concatenate(blocks, axis=1))
 
     def samples(self, line: Line, results: Results) -> tuple[list[Sample], np.ndarray]:
         """The results that have readings before them, in the order that they came back, and when each did."""
@@ -62,33 +75,40 @@ class Tracker:
         return list(map(Sample._make, zip(*columns, strict=True))), results.known
 
     def _run(self, state: State, line: Line, results: Results, times: np.ndarray) -> Iterator[np.ndarray]:
-        samples, known = self.samples(line, results[results.known <= times[-1]])
-        rows, taken = line.rows_at(times).clip(0), 0
-        back, vagueness = np.searchsorted(known, times, side="right"), self._vagueness(line, rows, times)
+        samples, known = self.samples(line, results) if len(results) else ([], results.known)
+        rows, taken = np.maximum(line.rows_at(times), 0), 0
+        back, vagueness = known.searchsorted(times, side="right"), self._vagueness(line, rows, times)
         for start in range(0, len(times), _FEATURE_ROWS):
             chunk = slice(start, start + _FEATURE_ROWS)
-            features, positions = self.past.at(line, rows[chunk]), np.arange(len(times))[chunk]
+            features = self.past.at(line, rows[chunk])
             for block in _runs(back[chunk]):
                 for sample in samples[taken : (taken := back[chunk][block.start])]:
                     state.take(sample)
-                now = times[positions[block]]
-                outlook = _towards(state.held, state.outlook(now, features[block], vagueness[positions[block]]))
-                yield np.array(np.broadcast_arrays(*outlook, bool(state.held), now - state.latest, len(state)))
+                now = times[chunk][block]
+                outlook = _towards(state.held, state.outlook(now, features[block], vagueness[chunk][block]))
+                each = np.ones(len(now))
+                yield np.array([*outlook, each * bool(state.held), now - state.latest, each * len(state)])
 
     def _vagueness(self, line: Line, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The variance that silent tags add to an estimate, and delayed ones that look back into a pause."""
         tags, variance = self.past.tags, np.zeros(len(rows))
+        if not len(rows):
+            return variance
         waited, (since, length) = times - line.times[rows], line.last_pause(rows, tags.step)
-        for at, column in enumerate(tags.columns):
-            if len(silent := np.flatnonzero((waited > 2 * tags.step) | np.isnan(line.readings[rows, column]))):
-                variance[silent] += self._unseen(at, line.silence(rows[silent], column) + waited[silent])
-        for at, effect in {own.tag: own for own in sorted(self.past.effects, key=lambda own: own.evidence)}.items():
-            delay, window = tags.step * span_of(effect, self.past.backs)
-            share = (np.minimum(delay + window, since + length) - np.maximum(delay, since + tags.step)) / (
-                window or np.inf
-            )
-            variance += share.clip(0) ** 2 * self._unseen(at, length)
+        is_late, has_gaps = waited > 2 * tags.step, np.isnan(line.readings[rows.min() : rows.max() + 1].min(axis=0))
+        for at in np.flatnonzero(has_gaps[tags.columns] | is_late.any()):
+            silent = np.flatnonzero(is_late | np.isnan(line.readings[rows, tags.columns[at]]))
+            variance[silent] += self._unseen(at, line.silence(rows[silent], tags.columns[at]) + waited[silent])
+        for at, (delay, window) in self._spans.items() if since.min() < self.past.furthest * tags.step else ():
+            unlogged = np.minimum(delay + window, since + length) - np.maximum(delay, since + tags.step)
+            variance += (unlogged.clip(0) / (window or np.inf)) ** 2 * self._unseen(at, length)
         return variance
+
+    @cached_property
+    def _spans(self) -> dict[int, np.ndarray]:
+        """The delay and the window of each tag's best effect, in minutes."""
+        effects = sorted(self.past.effects, key=lambda own: own.evidence)
+        return {own.tag: self.past.tags.step * span_of(own, self.past.backs) for own in effects}
 
     def _unseen(self, tag: int, minutes: np.ndarray) -> np.ndarray:
         return self.worth[tag] ** 2 * np.interp(minutes / self.past.tags.step, self.past.backs, self.wander[:, tag])
@@ -96,7 +116,7 @@ class Tracker:
 
 def _runs(numbers: np.ndarray) -> Iterator[slice]:
     """Short runs of equal numbers."""
-    ends = [*np.flatnonzero(np.diff(numbers)) + 1, len(numbers)]
+    ends = [*np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, len(numbers)]
     for start, end in zip([0, *ends], ends, strict=False):
         yield from (slice(at, min(at + _BLOCK_ROWS, end)) for at in range(start, end, _BLOCK_ROWS))
 

@@ -1,19 +1,19 @@
 """The tags' past as features, and the different views that the members of a tracker take of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from softgauge.dynamics.windows import Effect
+from softgauge.dynamics.windows import Effect, span_of
 from softgauge.features.timeline import Line
 
 _BINS = 7
 _MOST_TAGS = 24
 _REACH = 1  # ranges beyond the training rows
-_BLOCK_ROWS = 1_024
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,22 @@ class Tags:
     step: float
     flow: int | None = None
 
-    def sums(
-        self, line: Line, rows: np.ndarray, backs: np.ndarray, which: Sequence[int] | slice = slice(None)
-    ) -> np.ndarray:
-        """By row, look-back and tag. A tag that has given no reading yet stands at its mean."""
-        step = self.step
-        if self.flow is not None:
-            line, step = line.by_flow(self.flow), step * self.mean[self.columns == self.flow].item()
-        sums = line.sums(rows, backs, step, self.columns[which])
-        return np.nan_to_num((sums - backs[:, None] * self.mean[which]) / self.spread[which], copy=False)
+    def sums(self, line: Line, rows: np.ndarray, backs: np.ndarray) -> np.ndarray:
+        """By row, look-back and tag."""
+        return self.sums_of(np.arange(len(self.columns)), line, rows, backs[:, None])
+
+    def sums_of(self, which: np.ndarray, line: Line, rows: np.ndarray, backs: np.ndarray) -> np.ndarray:
+        """For pairs of a tag and a look-back. A tag that has given no reading yet stands at its mean."""
+        line, step = self.clock(line)
+        sums = (line.sums(rows, backs, step, self.columns[which]) - backs * self.mean[which]) / self.spread[which]
+        sums[np.isnan(sums)] = 0
+        return sums
+
+    def clock(self, line: Line) -> tuple[Line, float]:
+        """The line on the clock that look-backs count on, and one step of that."""
+        if self.flow is None:
+            return line, self.step
+        return line.by_flow(self.flow), self.step * self.mean[self.columns == self.flow].item()
 
 
 @dataclass(frozen=True)
@@ -67,17 +74,32 @@ class Past:
         filtered = [effect.weights @ self.backs * (effect.tag == tag) for effect in self.effects]
         return np.concatenate([filtered, np.tile(np.arange(len(self.tags.columns)) == tag, len(self.edges) - 1)])
 
+    @cached_property
+    def furthest(self) -> float:
+        """How many steps back a row's features look at most, with a margin for the windows that stand for filters."""
+        return 2 + max(self.edges[-1], self._pairs[1].max(), *(sum(span_of(own, self.backs)) for own in self.effects))
+
+    def first_row(self, line: Line, time: float) -> int:
+        """The first row that bears on the features from that time on."""
+        row, clocks = max(0, int(line.rows_at(np.array(time)))), [(line, self.tags.step), self.tags.clock(line)]
+        return max(0, min(int(own.rows_at(own.times[row] - step * self.furthest)) for own, step in clocks))
+
     def _at(self, line: Line, rows: np.ndarray) -> np.ndarray:
-        filtered = []
-        for effect in self.effects:
-            used = np.flatnonzero(effect.weights)
-            filtered.append(self.tags.sums(line, rows, self.backs[used], [effect.tag])[:, :, 0] @ effect.weights[used])
+        tags, backs, weights, starts = self._pairs
+        filtered = np.add.reduceat(self.tags.sums_of(tags, line, rows, backs) * weights, starts, axis=1)
         if len(self.edges) < 2:
-            return np.column_stack(filtered)
-        means = (
-            np.diff(replace(self.tags, flow=None).sums(line, rows, self.edges), axis=1) / np.diff(self.edges)[:, None]
-        )
-        return np.column_stack([*filtered, means.reshape(len(rows), means.shape[1] * means.shape[2])])
+            return filtered
+        sums = replace(self.tags, flow=None).sums(line, rows, self.edges)
+        means = (sums[:, 1:] - sums[:, :-1]) / (self.edges[1:] - self.edges[:-1])[:, None]
+        return np.concatenate([filtered, means.reshape(len(rows), means.shape[1] * means.shape[2])], axis=1)
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        """The tag, look-back and weight of each sum in the filters, and where each filter starts among them."""
+        weights = np.array([effect.weights for effect in self.effects]).reshape(-1, len(self.backs))
+        effect, back = np.nonzero((weights != 0) | (self.backs == 0))
+        tags = np.array([own.tag for own in self.effects], dtype=int)[effect]
+        return tags, self.backs[back], weights[effect, back], np.flatnonzero(back == 0)
 
 
 def bin_edges(furthest: float) -> np.ndarray:

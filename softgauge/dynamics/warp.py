@@ -1,5 +1,6 @@
 """The scale on which a target is learned."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -48,10 +49,13 @@ class Warp:
         values = warped * self.spread + self.centre
         if self.shift is None:
             return values
-        within = values.clip(np.log(self.floor), self.ceiling)
+        within = np.minimum(np.maximum(values, math.log(self.floor)), self.ceiling)
         return np.exp(within) * (1 + values - within) - self.shift
 
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation, in the target's units, of what is normal on this scale."""
-        low, high = (self.back(mean + side * np.sqrt(variance)) for side in (-1, 1))
+        if self.shift is None:
+            return self.back(mean), np.sqrt(variance) * self.spread
+        spread = np.sqrt(variance)
+        low, high = self.back(np.array([mean - spread, mean + spread]))
         return (low + high) / 2, (high - low) / 2

@@ -52,6 +52,8 @@ def refit(evaluation: Evaluation, checked: CheckedData) -> Model:
         habits=_habits(checked, data),
         reference=data.inputs.X[thinned(np.arange(len(data)), _REFERENCE_ROWS)],
         target_ends=np.array([least - reach, most + reach]),
+        last_time=_last_time(checked),
+        offset=checked.clock.offset / np.timedelta64(1, "m") if checked.clock else None,
     )
     recipe = data.recipe.changed(coverage=evaluation.coverage)
     domain = _domain(checked, data, is_replayed=bool(evaluation.replay))
@@ -73,6 +75,11 @@ def _habits(checked: CheckedData, data: Dataset) -> Habits:
     used = [name for name in recipe.number_inputs if features.usable[:, features.names.index(name)].any()]
     times = minutes(rows[time]) if (time := recipe.named("time")) else None
     return Habits.of(rows[used], times, rows.get(recipe.timeline), is_ordered=times is not None)
+
+
+def _last_time(checked: CheckedData) -> float | None:
+    time = checked.recipe.named("time")
+    return float(np.nanmax(minutes(checked.inputs[time]))) if time and checked.inputs[time].dtype.kind == "M" else None
 
 
 def _sites(data: Dataset) -> np.ndarray:

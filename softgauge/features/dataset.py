@@ -11,12 +11,14 @@ from softgauge.data.checked import CheckedData
 from softgauge.features.history import History
 from softgauge.features.lines import Places, moments_of
 from softgauge.features.timeline import Moments
+from softgauge.schemas.columns import is_outside
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.repeats import sample_numbers
 
 UNSEEN = -1
 _MOST_CATEGORIES = 20
+_BLOCK_ROWS = 8_192
 
 
 @dataclass(frozen=True)
@@ -96,18 +98,24 @@ class Features:
         """The input behind each column of `readings`. A text input has one for each of its first categories."""
         return [name for name in recipe.inputs for _ in self.categories.get(name, [name])[:_MOST_CATEGORIES]]
 
-    def readings(self, values: Mapping[str, Any], recipe: Recipe, rows: int) -> np.ndarray:
-        """The inputs as a history keeps them, in single precision since it may be long."""
-        tags = self.tags(recipe)
-        readings = np.full((rows, len(tags)), np.nan, np.float32, order="F")
-        for name in values.keys() & tags:
-            at, count = tags.index(name), tags.count(name)
-            if name in self.categories:
-                codes = np.array(self._codes(name, values[name]))[:, None]
-                readings[:, at : at + count] = np.where(np.isnan(codes), np.nan, codes == np.arange(count))
-            else:
-                readings[:, at] = values[name]
+    def readings(self, inputs: Inputs, recipe: Recipe) -> np.ndarray:
+        """The possible inputs as a history keeps them, in single precision since it may be long."""
+        columns, codes, low, high = self._tag_columns(recipe)
+        readings = np.empty((len(inputs.X), len(columns)), np.float32)
+        for start in range(0, len(readings), _BLOCK_ROWS):
+            own = inputs.X[start : start + _BLOCK_ROWS, columns]
+            own[is_outside(own, low, high)] = np.nan
+            readings[start : start + _BLOCK_ROWS] = np.where((codes < 0) | np.isnan(own), own, own == codes)
         return readings
+
+    def _tag_columns(self, recipe: Recipe) -> tuple[np.ndarray, ...]:
+        """For each of the tags: its column in X, the code that it marks if it stands for a category, and its range."""
+        if "_tags" not in vars(self):
+            tags = self.tags(recipe)
+            codes = [tags[:at].count(name) if name in self.categories else -1 for at, name in enumerate(tags)]
+            ranges = np.array([recipe.columns[name].range for name in tags]).T
+            vars(self)["_tags"] = np.array([self.names.index(name) for name in tags]), np.array(codes), *ranges
+        return vars(self)["_tags"]
 
     def _factor(self, name: str | None, X: np.ndarray) -> np.ndarray:
         """A stored model may be older than the feature."""
@@ -146,7 +154,9 @@ class Dataset:
         inputs = features.encode(values, derived, recipe, len(frame))
         if recipe.is_replayed:
             log, count = dict(data.inputs.items()), len(data.inputs)
-            logged = Places.of(log, recipe, count), features.readings(log, recipe, count)
+            blocks = (data.inputs[at : at + _BLOCK_ROWS] for at in range(0, count, _BLOCK_ROWS))
+            encoded = (features.encode(dict(own.items()), {}, recipe, len(own)) for own in blocks)
+            logged = Places.of(log, recipe, count), np.vstack([features.readings(own, recipe) for own in encoded])
             samples = Places.of(values, recipe, len(frame)), inputs.learned(y.to_numpy())
             inputs = replace(inputs, moments=moments_of(*samples, *logged, recipe))
         sides = data.sides.reindex(index=y.index, columns=y.columns).fillna(0).to_numpy(np.int8)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from softgauge.data.clock import minutes
-from softgauge.data.logs import as_keys
-from softgauge.features.timeline import Line, Moments, Results, known_times
+from softgauge.data.logs import as_keys, latest_within
+from softgauge.features.timeline import Line, Moments, Results
 from softgauge.schemas.recipe import Recipe
 
 
@@ -29,9 +29,10 @@ class Places:
         time, reported, line = (values.get(name) if name else None for name in columns)
         codes, names = np.zeros(rows, dtype=int), pd.Index([""])
         if line is not None:
-            codes, spellings = pd.factorize(np.asarray(line))
-            same, names = pd.factorize(as_keys(pd.Series(spellings)))
-            codes = np.append(same, -1)[codes]
+            codes, names = pd.factorize(pd.Series(np.asarray(line), dtype="str"))
+            if recipe.is_replayed:  # a log and the laboratory may spell a line differently
+                same, names = pd.factorize(as_keys(pd.Series(names)))
+                codes = np.append(same, -1)[codes]
         return cls(
             start + np.arange(rows, dtype=float) if time is None else minutes(time).astype(float),
             codes,
@@ -45,12 +46,12 @@ class Places:
         order = order[np.isfinite(self.time[order])]
         return np.split(order, np.searchsorted(self.line[order], np.arange(len(self.names))))[1:]
 
-    def latest(self, is_meant: np.ndarray) -> np.ndarray:
-        """For each row, the latest meant row of its line at or before its time, or else itself."""
+    def latest(self, is_meant: np.ndarray, within: float) -> np.ndarray:
+        """For each row, the latest meant row of its line in the minutes up to its time, or else itself."""
         found = np.arange(len(self.time))
         for rows in self.by_line():
             meant, others = rows[is_meant[rows]], rows[~is_meant[rows]]
-            before = np.searchsorted(self.time[meant], self.time[others], side="right") - 1
+            before = latest_within(self.time[meant], self.time[others], within)
             found[others[before >= 0]] = meant[before[before >= 0]]
         return found
 
@@ -60,11 +61,8 @@ def moments_of(samples: Places, y: np.ndarray, log: Places, readings: np.ndarray
     assert recipe.lags
     lines, has_reading, logged = [], np.isfinite(readings).any(axis=1), dict(zip(log.names, log.by_line(), strict=True))
     for name, own in zip(samples.names, samples.by_line(), strict=True):
-        rows, results = logged.get(name, logged.get("", own[:0])), []
-        for values in y.T:
-            measured = own[np.isfinite(values[own])]
-            known = known_times(samples.time[measured], samples.reported[measured], recipe.lags.result_delay)
-            results.append(Results(samples.time[measured], known, values[measured]))
+        rows, delay = logged.get(name, logged.get("", own[:0])), recipe.lags.result_delay
+        results = [Results.of(samples.time[own], samples.reported[own], values[own], delay) for values in y.T]
         rows = rows[has_reading[rows]]
         is_run = len(rows) and (np.diff(rows) == 1).all()  # which needs no copy
         lines.append(

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from softgauge.features.areas import Areas
+
 _JUST_AFTER = 1e-6  # minutes
 _PAUSE = 6  # steps
 
@@ -29,6 +31,12 @@ class Results:
     known: np.ndarray
     values: np.ndarray
 
+    @classmethod
+    def of(cls, sampled: np.ndarray, reported: np.ndarray, values: np.ndarray, delay: float | None) -> "Results":
+        """Those of the samples that have a value."""
+        measured = np.isfinite(values)
+        return cls(sampled[measured], known_times(sampled[measured], reported[measured], delay), values[measured])
+
     def __getitem__(self, which: Any) -> "Results":
         return Results(self.sampled[which], self.known[which], self.values[which])
 
@@ -47,42 +55,67 @@ class Results:
         return times - latest[np.searchsorted(self.known[order], times, side="right")]
 
 
-@dataclass(frozen=True)
 class Line:
-    """One line of the plant: a row of `readings` for each of `times`, and the results of each target."""
+    """One line of the plant: a row of `readings` for each of `times`, and the results of each target.
 
-    name: str
-    times: np.ndarray
-    readings: np.ndarray
-    results: list[Results]
+    Any further rows of the readings are room for those to come.
+    """
+
+    def __init__(self, name: str, times: np.ndarray, readings: np.ndarray, results: list[Results]) -> None:
+        self.name, self.times, self.results, self._readings = name, times, results, readings
+        self._by_flow: dict[int, Line] = {}
+
+    @property
+    def readings(self) -> np.ndarray:
+        return self._readings[: len(self.times)]
+
+    @property
+    def room(self) -> int:
+        return len(self._readings) - len(self.times)
+
+    def extend(self, times: np.ndarray, readings: np.ndarray) -> None:
+        """Add later rows, for which there is room."""
+        start, self.times = len(self.times), np.concatenate([self.times, times])
+        self._readings[start : len(self.times)] = readings
+        if "areas" in vars(self) and np.isfinite(readings[:, self.areas.first >= start]).any():
+            del self.areas  # a tag's first reading also holds before it
+            self._by_flow.clear()
+        if "areas" in vars(self):
+            self.areas.extend(self.times, self._readings, start)
+        for tag, line in self._by_flow.items():
+            line.extend(line.times[-1] + self._passed(tag, start - 1), readings)
+
+    def since(self, first: int, room: int) -> "Line":
+        """Without its earlier rows, and with room for more. A tag that was silent then keeps its last reading."""
+        readings = np.concatenate([self.readings[first:], np.empty((room, self._readings.shape[1]), np.float32)])
+        if first:
+            readings[0] = np.where(self.areas.first <= first, self.areas.held[:, first], np.nan)
+        return Line(self.name, self.times[first:], readings, self.results)
 
     def rows_at(self, times: np.ndarray) -> np.ndarray:
         """The latest row at or before each time, or -1."""
-        return np.searchsorted(self.times, times, side="right") - 1
+        return self.times.searchsorted(times, side="right") - 1
 
     def sums(self, rows: np.ndarray, backs: np.ndarray, step: float, tags: np.ndarray) -> np.ndarray:
-        """By row, look-back and tag: the sum of the readings over so many `step`s, up to and including the row's own.
+        """For each row: the sum of a tag's readings over so many `step`s, up to and including the row's own.
 
-        A reading holds until the next one, and the first also before it. So the mean over any window is the
-        difference of two sums, on any clock, and no later reading takes part.
+        `backs` and `tags` are broadcast together. The mean over any window is the difference of two sums, on any
+        clock, and no later reading takes part.
         """
-        held, area, first = self._held
-        starts_of = tags[:, None] * len(self.times)  # in the flat arrays, since picking a tag's row would copy it
-        starts = self.times[rows, None] + step * (1 - backs)
-        before = np.minimum(self.rows_at(starts).clip(0), rows[:, None])
-        here, there = starts_of + rows, starts_of[:, :, None] + before
-        now = area.take(here) + held.take(here) * np.float64(step)
-        then = area.take(there) + held.take(there) * (starts - self.times[before])
-        sums = (now[:, :, None] - then) / step
-        sums[first[tags, None] > rows] = np.nan
-        return sums.transpose(1, 2, 0)
+        held, area, first = self.areas.held, self.areas.area, self.areas.first
+        starts_of = tags[..., None] * held.shape[1]  # in the flat arrays, since picking a tag's row would copy it
+        starts = self.times[rows] + step * (1 - backs[..., None])
+        before = np.minimum(np.maximum(self.rows_at(starts), 0), rows)
+        here, there = starts_of + rows, starts_of + before
+        now = np.where(first[tags, None] > rows, np.nan, area.take(here) + held.take(here) * np.float64(step))
+        sums = (now - area.take(there) - held.take(there) * (starts - self.times[before])) / step
+        return sums.transpose(-1, *range(sums.ndim - 1))
 
     def by_flow(self, tag: int) -> "Line":
         """The same rows on a clock that counts how much of a flow has passed."""
         if (line := self._by_flow.get(tag)) is None:
             self._by_flow.clear()  # each is as large as the history
-            passed = np.append(0, np.cumsum(self._held[0][tag, :-1].clip(0) * np.diff(self.times)))
-            line = self._by_flow[tag] = Line(self.name, passed, self.readings, [])
+            line = self._by_flow[tag] = Line(self.name, np.append(0, self._passed(tag, 0)), self._readings, [])
         return line
 
     def silence(self, rows: np.ndarray, tag: int) -> np.ndarray:
@@ -95,26 +128,17 @@ class Line:
 
         Its start follows an endless pause.
         """
-        lengths = np.diff(self.times, prepend=-np.inf)
+        lengths = np.concatenate([[np.inf], self.times[1:] - self.times[:-1]])
         resumed = np.flatnonzero(lengths > _PAUSE * step)
         last = resumed[np.searchsorted(resumed, rows, side="right") - 1]
         return self.times[rows] - self.times[last], lengths[last]
 
     @cached_property
-    def _by_flow(self) -> dict[int, "Line"]:
-        return {}
+    def areas(self) -> Areas:
+        return Areas(self.times, self._readings)
 
-    @cached_property
-    def _held(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A row for each tag: its readings without gaps, and the area under them. Then each tag's first row."""
-        held, area = np.zeros(self.readings.shape[::-1], np.float32), np.zeros(self.readings.shape[::-1])
-        first, rows, lengths = np.full(len(held), len(self.times)), np.arange(len(self.times)), np.diff(self.times)
-        for tag, values in enumerate(self.readings.T):
-            if (is_given := np.isfinite(values)).any():
-                first[tag] = is_given.argmax()
-                held[tag] = values[np.maximum.accumulate(np.where(is_given, rows, first[tag]))]
-                np.cumsum(held[tag, :-1] * lengths, out=area[tag, 1:])
-        return held, area, first
+    def _passed(self, tag: int, start: int) -> np.ndarray:
+        return np.cumsum(self.areas.held[tag, start : len(self.times) - 1].clip(0) * np.diff(self.times[start:]))
 
 
 @dataclass(frozen=True)

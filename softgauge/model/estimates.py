@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from softgauge.dynamics.replay import Replay
 from softgauge.features.dataset import Inputs
-from softgauge.model.intake import Notes
 from softgauge.model.intervals import ErrorSpread
 from softgauge.model.predictor import Predictor
-from softgauge.model.replayer import Replayer
 from softgauge.model.worth import Worth
-from softgauge.schemas.recipe import Recipe
 
 UNCERTAIN_WIDENING, BAD_WIDENING = 1.5, 3
 
@@ -51,11 +49,7 @@ def from_predictor(
     return Estimates(predicted, low, high, widening, widening * inputs.scatter)
 
 
-def from_replay(
-    replayer: Replayer, inputs: Inputs, spreads: Sequence[ErrorSpread], recipe: Recipe, notes: Notes
-) -> Estimates:
-    replay = replayer.replay(inputs)
-    replayer.explain(replay, recipe, notes)
+def from_replay(replay: Replay, inputs: Inputs, spreads: Sequence[ErrorSpread]) -> Estimates:
     learned = zip(spreads, inputs.learned(replay.predicted).T, strict=True)
     usual = np.column_stack([np.ptp(spread.interval(own), axis=0) for spread, own in learned])
     scatter = (replay.high - replay.low + 1e-12) / (usual + 1e-12)

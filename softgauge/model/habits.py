@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from softgauge.model.watch import EARLIER_ROWS, Watch, departures
 from softgauge.statistics.outliers import is_continuous, is_stopped, stop_levels
 
 _REACH = 1.0  # ranges beyond the training rows, for a tag without long tails
@@ -15,9 +16,9 @@ _FEW_TAGS = 10
 _RESTING_SHARE = 0.2
 _FLAT_MARGIN = 3
 _STEP_MARGIN = 2
-_LOOK_BACK = 3  # rows, whose median a reading is compared with
 _LONGEST_LOOK_BACK = 2_000
-_BLOCK_ROWS = 40_000
+_STOP_ROWS = 40_000
+_WATCHED_ROWS = 2_000  # at a time
 
 
 class Fault(IntEnum):
@@ -64,54 +65,58 @@ class Habits:
         low, high, flat_rows, step, *rests = limits
         gap_rows = _FLAT_MARGIN * np.array([_blank_for(values[:, None]).max() for values in readings.T])
         flat_minutes = (np.nan_to_num(flat_rows, posinf=0) - 0.5) * interval
-        levels = stop_levels(readings[:: 1 + len(readings) // _BLOCK_ROWS])
+        levels = stop_levels(readings[:: 1 + len(readings) // _STOP_ROWS])
         return cls(list(tags), low, high, levels, gap_rows, flat_rows, flat_minutes, np.array(rests), step, interval)
 
     @property
     def look_back(self) -> int:
         """How many earlier rows can bear on a row's faults."""
         return int(
-            min(max(_LOOK_BACK, *self.gap_rows, *self.flat_rows[np.isfinite(self.flat_rows)], 0), _LONGEST_LOOK_BACK)
+            min(max(EARLIER_ROWS, *self.gap_rows, *self.flat_rows[np.isfinite(self.flat_rows)], 0), _LONGEST_LOOK_BACK)
         )
 
     def is_stopped(self, readings: np.ndarray) -> np.ndarray:
         return is_stopped(readings, self.stop_levels)
 
-    def faults(self, readings: np.ndarray, times: np.ndarray | None, series: np.ndarray | None) -> np.ndarray:
-        """The `Fault` of each reading, from it and the rows before it alone."""
+    def faults(
+        self, readings: np.ndarray, times: np.ndarray | None, series: np.ndarray | None, watch: Watch | None = None
+    ) -> np.ndarray:
+        """The `Fault` of each reading, from it and the rows before it alone. A `watch` has seen earlier ones."""
         faults = (np.isnan(readings) & (self.gap_rows == 0)) * np.int8(Fault.DEAD)
-        if len(readings) > _LOOK_BACK:
-            order, starts = _in_order(len(readings), times, series)
-            for first in range(0, len(order), _BLOCK_ROWS):
-                block = slice(start := max(0, first - self.look_back), first + _BLOCK_ROWS)
-                rows, opens = order[block], np.append(True, starts[block][1:])
-                own, when, found = readings[rows], None if times is None else times[rows], faults[rows]
-                found[_blank_for(own) > self.gap_rows] = Fault.DEAD
-                found[self._is_spiking(own, when, opens)] = Fault.SPIKING
-                found[self._is_frozen(own, when, opens)] = Fault.FROZEN
-                faults[rows[first - start :]] = found[first - start :]
+        when = np.full(len(readings), np.nan) if times is None else times
+        if watch:
+            self._mark(faults, readings, when, np.zeros(len(readings), dtype=bool), watch, times is not None)
+        elif len(readings) > EARLIER_ROWS:
+            (order, starts), watch = _in_order(len(readings), times, series), Watch.new(len(self.names))
+            for first in range(0, len(order), _WATCHED_ROWS):
+                rows, opens = order[first : first + _WATCHED_ROWS], starts[first : first + _WATCHED_ROWS]
+                faults[rows] = self._mark(faults[rows], readings[rows], when[rows], opens, watch, times is not None)
         faults[(readings < self.low) | (readings > self.high)] = Fault.OUT_OF_RANGE
         return faults
 
-    def _is_frozen(self, readings: np.ndarray, times: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
-        """Without a clock, rows may be a what-if that holds inputs still. So there most other tags must move."""
-        moves, rows = _moves(readings, starts), np.arange(len(readings))[:, None]
-        if moves.all():
-            return ~moves
-        since = np.maximum.accumulate(moves * rows, axis=0)
-        is_frozen = (rows - since >= self.flat_rows) & (readings != self.rests[:, None]).all(axis=0)
-        if times is not None and self.interval:
-            return is_frozen & (times[:, None] - times[since] > self.flat_minutes)
-        lively = moves[:, np.isfinite(self.flat_rows)]
-        return is_frozen & (lively.sum(axis=1) > max(1, lively.shape[1] / 2))[:, None]
+    def _mark(
+        self,
+        faults: np.ndarray,
+        readings: np.ndarray,
+        times: np.ndarray,
+        starts: np.ndarray,
+        watch: Watch,
+        has_clock: bool,
+    ) -> np.ndarray:
+        """A jump after a pause, or of several tags at once, is the plant's own.
 
-    def _is_spiking(self, readings: np.ndarray, times: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
-        """A jump after a pause, or of several tags at once, is the plant's own."""
-        if times is None or not np.isfinite(self.step).any():
-            return np.zeros(readings.shape, dtype=bool)
-        pauses = np.diff(times, prepend=np.nan)
-        jumps = _departures(readings, starts | ~((pauses > 0) & (pauses <= 3 * self.interval))) > self.step
-        return jumps & (jumps.sum(axis=1) == 1)[:, None]
+        Without a clock, rows may be a what-if that holds inputs still. So there most other tags must move.
+        """
+        blank_rows, flat_rows, flat_minutes, off = watch.take(readings, times, starts, 3 * self.interval)
+        faults[blank_rows > self.gap_rows] = Fault.DEAD
+        if (jumps := off > self.step).any():
+            faults[jumps & (jumps.sum(axis=1) == 1)[:, None]] = Fault.SPIKING
+        if (is_frozen := flat_rows >= self.flat_rows).any():
+            lively = flat_rows[:, np.isfinite(self.flat_rows)] == 0
+            others_move = (lively.sum(axis=1) > max(1, lively.shape[1] / 2))[:, None]
+            is_frozen &= flat_minutes > self.flat_minutes if has_clock and self.interval else others_move
+            faults[is_frozen & (readings != self.rests[:, None]).all(axis=0)] = Fault.FROZEN
+        return faults
 
 
 def _limits(values: np.ndarray, starts: np.ndarray, is_ordered: bool, caution: float) -> list[float]:
@@ -133,7 +138,7 @@ def _limits(values: np.ndarray, starts: np.ndarray, is_ordered: bool, caution: f
     is_mostly_still = np.isin(known, rests).mean() > 0.5  # then lying still is its habit, at whatever value
     runs = np.sort(np.diff(firsts, append=len(values))[is_mostly_still | ~np.isin(values[firsts], rests)])
     usual_longest = runs[-3 if len(runs) > 100 else -1]  # a sensor may have frozen once or twice in training too
-    steps = _departures(values, starts)
+    steps = departures(values, starts)
     step = (
         caution * _STEP_MARGIN * np.nanquantile(steps, 0.999)
         if is_ordered and np.isfinite(steps).sum() > 50
@@ -159,11 +164,3 @@ def _moves(readings: np.ndarray, starts: np.ndarray) -> np.ndarray:
     moves = readings != np.roll(readings, 1, axis=0)
     moves[starts] = True
     return moves
-
-
-def _departures(readings: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """How far each reading lies from the median of the three before it. It is unknown just after a start."""
-    a, b, c = (np.roll(readings, back, axis=0) for back in (1, 2, 3))
-    departures = np.abs(readings - np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)))
-    departures[starts | np.roll(starts, 1) | np.roll(starts, 2)] = np.nan
-    return departures

@@ -17,6 +17,7 @@ from softgauge.schemas.recipe import Recipe
 from softgauge.tables.conversion import Unread, convert
 from softgauge.tables.frames import with_index_as_columns
 from softgauge.tables.matching import match_headers, refuse_missing, refuse_repeats
+from softgauge.tables.zones import Clock
 
 Rows: TypeAlias = pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]
 
@@ -41,7 +42,7 @@ class Notes:
         return "not to be relied on" if self._is_replayed else "partly scored" if is_partial else "not scored"
 
     def add_to(self, is_meant: np.ndarray, text: str) -> None:
-        self.add(np.flatnonzero(is_meant), [text] * int(is_meant.sum()))
+        self.add(rows := is_meant.nonzero()[0], [text] * len(rows))
 
 
 def cells_of(rows: Rows) -> dict[str, Any]:
@@ -77,6 +78,7 @@ class Intake:
             self.columns |= recipe.targets
             self.needed += [name for name in (*recipe.placing, *recipe.targets) if name not in position]
         self.read = list(self.needed)
+        self.needs_lags = not is_replayed or any(target.trend for target in recipe.targets.values())
         if is_replayed:  # it remembers the results that it was trained on, and says when they have grown old
             self.needed = [name for name in self.needed if name not in recipe.targets]
         self._is_given = features.usable & np.isin(features.names, list(inputs))
@@ -98,13 +100,17 @@ class Intake:
         """The cells that the model reads, under the recipe's names."""
         return {name: cells[header] for name, header in self._cached_match(tuple(cells)).items()}
 
-    def placed(self, given: Mapping[str, Any], layout: FileOptions) -> dict[str, Any]:
-        """The values as a history takes them: with their times read, and without any that are impossible or untrue."""
+    def with_times(self, values: Mapping[str, Any], layout: FileOptions) -> tuple[dict[str, Any], Clock | None]:
+        """The values with their times read, and the clock of those."""
+        recipe = self._recipe
+        times = convert({name: values[name] for name in recipe.times if name in values}, recipe.columns, layout)
+        return {**values, **times.values}, times.clocks.get(recipe.named("time") or "")
+
+    def true_values(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The values as a history takes them: without any that are impossible or untrue. Their times have been read."""
         recipe = self._recipe
         labels = {name: given[name] for name in recipe.labels if name in given}
         values = labels | without_impossible({n: v for n, v in given.items() if n not in labels}, recipe)
-        times = {name: values[name] for name in recipe.times if name in values}
-        values |= convert(times, recipe.columns, layout).values
         is_placed = self._is_placed(values)
         for at, name in enumerate(recipe.targets):
             results = values.get(name, np.full(len(is_placed), np.nan))
@@ -116,28 +122,37 @@ class Intake:
         return values
 
     def history(self, values: Mapping[str, Any], notes: Notes) -> tuple[dict, np.ndarray]:
-        """The features from earlier rows of `placed` values, and which rows have enough of them."""
-        recipe, history, count = self._recipe, self._features.history, len(notes.texts)
+        """The features from earlier rows of `true_values`, and which rows have enough of them."""
+        recipe, history, is_placed = self._recipe, self._features.history, self._is_placed(values)
         assert history
-        is_placed = self._is_placed(values)
         notes.add_to(~is_placed, f"not scored: {recipe.named('time')} cannot be read")
-        derived: dict[str, np.ndarray] = {}
-        has_history = np.zeros(count, dtype=bool)
-        if is_placed.any():
+        derived, has_history = dict[str, np.ndarray](), is_placed.copy()
+        if is_placed.any() and self.needs_lags:
             placed = values if is_placed.all() else {name: cells[is_placed] for name, cells in values.items()}
-            derived, has_history[is_placed] = history.derive(placed, recipe, int(is_placed.sum()))
-        if self._is_replayed:
-            has_history = is_placed
-        if not has_history.any():
+            derived, has_history[is_placed] = self.derive(placed, recipe)
+        if not (is_placed if self._is_replayed else has_history).any():
             raise InputError(f"The history is too short: {history.needs(recipe)}, each with its time.")
-        notes.add_to(is_placed & ~has_history, f"not scored: {history.needs(recipe)}")
-        spread_out = {
-            name: np.where(is_placed, cells[np.cumsum(is_placed) - 1], np.nan) for name, cells in derived.items()
-        }
-        if SINCE_LAST in spread_out and not self._is_replayed:
-            notes.add_to(is_stale := has_history & np.isnan(spread_out[SINCE_LAST]), "no measurement since a long stop")
+        derived = {name: np.where(is_placed, own[np.cumsum(is_placed) - 1], np.nan) for name, own in derived.items()}
+        return self.noted(derived, has_history, notes, is_placed)
+
+    def derive(self, values: Mapping[str, Any], recipe: Recipe) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        assert self._features.history
+        if self._is_replayed and recipe.lags:  # only a trend asks, and only for the results
+            recipe = recipe.changed(lags=recipe.lags.model_copy(update={"inputs": 0}))
+        return self._features.history.derive(values, recipe, len(next(iter(values.values()))))
+
+    def noted(
+        self, derived: dict, has_history: np.ndarray, notes: Notes, is_placed: np.ndarray | bool = True
+    ) -> tuple[dict, np.ndarray]:
+        """With a note for each row that has too little history. A replay needs none."""
+        assert self._features.history
+        if self._is_replayed:
+            return derived, np.broadcast_to(is_placed, has_history.shape)
+        notes.add_to(is_placed & ~has_history, f"not scored: {self._features.history.needs(self._recipe)}")
+        if SINCE_LAST in derived:
+            notes.add_to(is_stale := has_history & np.isnan(derived[SINCE_LAST]), "no measurement since a long stop")
             notes.doubts |= is_stale
-        return spread_out, has_history
+        return derived, has_history
 
     def _is_placed(self, values: Mapping[str, Any]) -> np.ndarray:
         time = self._recipe.named("time")

@@ -1,7 +1,7 @@
 """The one path from raw rows to predictions, for files, Python, MLflow and HTTP alike."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,25 +11,25 @@ import pandas as pd
 from softgauge.data.clock import minutes
 from softgauge.features.dataset import UNSEEN, Features, Inputs
 from softgauge.features.lags import lag_name
-from softgauge.features.lines import Places, moments_of
-from softgauge.features.timeline import Moments
 from softgauge.model.domain import Domain
 from softgauge.model.estimates import BAD_WIDENING, UNCERTAIN_WIDENING, Estimates, from_predictor, from_replay
 from softgauge.model.habits import Fault, Habits
 from softgauge.model.intake import Intake, Notes, Rows, cells_of
 from softgauge.model.intervals import ErrorSpread
+from softgauge.model.past import Past, TablesPast
 from softgauge.model.predictor import Predictor
 from softgauge.model.replayer import Replayer
 from softgauge.model.seen import SeenRows
-from softgauge.model.sensors import Sensors
 from softgauge.model.worth import Worth
 from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.recipe import Recipe
-from softgauge.tables.conversion import convert
+from softgauge.tables.conversion import Unread, convert
+from softgauge.tables.zones import Clock
 
 _PLAIN = FileOptions()
 _TREND_IN_ERRORS = 0.5
 _UNSURE = 1.3  # times the spread at recent samples
+_PATIENCE = 240  # minutes
 _DOMAIN_ROWS = 20_000  # at a time
 _STATUSES = np.array(["good", "uncertain", "bad"], dtype=object)
 
@@ -39,6 +39,7 @@ class Memory:
     """What the model keeps about its training: which rows it saw, and how well it did on others.
 
     `reference` is some rows of X, and `target_ends` the least and greatest that a result can plausibly be.
+    `last_time` is that of the last row, and `offset` that of its clock from UTC. Both are in minutes.
     """
 
     winner: str
@@ -51,6 +52,8 @@ class Memory:
     habits: Habits | None = None
     reference: np.ndarray | None = None
     target_ends: np.ndarray | None = None
+    last_time: float | None = None
+    offset: float | None = None
 
 
 @dataclass(frozen=True)
@@ -83,24 +86,32 @@ class Model:
         nothing = self.features.encode({}, {}, self.recipe, 0)
         return list(self._figures(Estimates(*[nothing.offset] * 5), nothing))
 
+    @property
+    def patience(self) -> float:
+        """The minutes after sampling by which a result is back, as a rule."""
+        if isinstance(self.predictor, Replayer):
+            return max(own.patience for own in self.predictor.followers)
+        return _PATIENCE + ((self.recipe.lags and self.recipe.lags.result_delay) or 0)
+
     def predict(self, rows: Rows) -> pd.DataFrame:
         """One row out for each row in: its ids, `<target>_pred`, `_lo` and `_hi`, `in_domain`, `note` and `status`.
 
         `rows` is a frame, a list of dicts or one dict. A row that cannot be scored has blanks and a note.
         """
-        return self._framed(rows, self.plants_clock)
+        answer = self.answer(self.intake.select(cells_of(rows)), self.plants_clock)
+        return pd.DataFrame(answer, index=rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
 
-    def predict_read(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def predict_read(
+        self, rows: pd.DataFrame, is_sample: np.ndarray | None = None, clock: Clock | None = None
+    ) -> pd.DataFrame:
         """`predict` for rows that softgauge has read itself, whose times already stand on a clock that never jumps."""
-        return self._framed(rows, _PLAIN)
+        converted = convert(self.intake.select(cells_of(rows)), self.intake.columns, _PLAIN)
+        past = TablesPast(self, _PLAIN, is_sample, clock.offset if clock else None)
+        return pd.DataFrame(self.judge(converted.values, converted.unread, past), index=rows.index, copy=False)
 
     @cached_property
     def plants_clock(self) -> FileOptions:
         return FileOptions(timezone=self.recipe.file.timezone)
-
-    def _framed(self, rows: Rows, layout: FileOptions) -> pd.DataFrame:
-        answer = self.answer(self.intake.select(cells_of(rows)), layout)
-        return pd.DataFrame(answer, index=rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
 
     def is_new(self, rows: pd.DataFrame) -> np.ndarray:
         """Which rows it did not learn from. Where whole groups were held out, a known group is not new either."""
@@ -115,23 +126,25 @@ class Model:
     def sensor_faults(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each tag's `Fault` in each row."""
         values = convert(self.intake.select(cells_of(rows)), self.intake.columns, _PLAIN).values
-        sensors = self._sensors(values, len(rows), _PLAIN)[0]
+        sensors = TablesPast(self, _PLAIN).sensors(values, len(rows))[0]
         return pd.DataFrame(sensors.faults, rows.index, sensors.names)
 
     def answer(self, cells: Mapping[str, Any], layout: FileOptions = _PLAIN) -> dict[str, np.ndarray]:
         """`predict` by columns, for cells that are already under the recipe's names."""
-        recipe, count = self.recipe, len(next(iter(cells.values())))
-        converted, notes = convert(cells, self.intake.columns, layout), Notes(count, self.is_replayed)
-        sensors, values, is_logged = self._sensors(converted.values, count, layout)
-        values, has_history = dict(sensors.without_faults(values, recipe, notes)), np.ones(count, dtype=bool)
-        derived: dict[str, np.ndarray] = {}
-        if self.features.history:
-            derived, has_history = self.intake.history(placed := self.intake.placed(values, layout), notes)
+        converted = convert(cells, self.intake.columns, layout)
+        return self.judge(converted.values, converted.unread, TablesPast(self, layout))
+
+    def judge(self, given: Mapping[str, Any], unread: list[Unread], past: Past) -> dict[str, np.ndarray]:
+        """The step that a table and a live job share."""
+        recipe, count = self.recipe, len(next(iter(given.values())))
+        notes, (sensors, values) = Notes(count, self.is_replayed), past.sensors(given, count)
+        values = sensors.without_faults(values, recipe, notes)
+        derived, has_history = past.history(values, sensors, notes)
         inputs = self.features.encode(values, derived, recipe, count)
-        is_scorable = self.intake.screen(converted.unread, inputs, ~sensors.is_stopped, notes) & has_history[:, None]
+        is_scorable = self.intake.screen(unread, inputs, ~sensors.is_stopped, notes) & has_history[:, None]
         if isinstance(self.predictor, Replayer):
-            moments = self._moments(placed, is_logged, inputs, self.predictor.long_after)
-            estimates = from_replay(self.predictor, replace(inputs, moments=moments), self.spreads, recipe, notes)
+            self.predictor.explain(replay := past.replay(self.predictor, inputs), recipe, notes)
+            estimates = from_replay(replay, inputs, self.spreads)
             is_scorable &= np.isfinite(estimates.predicted)
         else:
             estimates = from_predictor(self.predictor, inputs, is_scorable, self.spreads, self._worth, recipe.coverage)
@@ -144,35 +157,9 @@ class Model:
             notes.add_to(is_wide & (notes.texts == ""), "the interval is much wider than usual")
         is_bad = ~is_scored | sensors.is_elsewhere | (widening > BAD_WIDENING)
         is_doubtful = ~(in_domain & is_scorable.all(axis=1)) | sensors.faults.any(axis=1) | notes.doubts | is_wide
-        labels = {n: converted.values[n] for n in recipe.labels if n in cells and recipe.columns[n].role != "reported"}
+        labels = {n: given[n] for n in recipe.labels if n in given and recipe.columns[n].role != "reported"}
         marks = {"in_domain": in_domain, "note": notes.texts, "status": _STATUSES[np.maximum(2 * is_bad, is_doubtful)]}
         return labels | self._figures(estimates, inputs) | marks
-
-    def _sensors(self, values: dict[str, Any], count: int, layout: FileOptions) -> tuple[Sensors, dict, np.ndarray]:
-        """The sensors' state, the values, and which rows are the log's.
-
-        In a replay, a row without any reading, such as a laboratory's, takes the latest readings before it.
-        """
-        recipe, habits, is_logged = self.recipe, self.memory.habits, np.ones(count, dtype=bool)
-        if self.is_replayed:
-            is_logged = np.any([~pd.isna(values[name]) for name in recipe.inputs if name in values], axis=0)
-        if is_logged.all() or not is_logged.any():
-            return Sensors.of(values, count, habits, recipe, layout), values, is_logged
-        labels = self.intake.placed({name: values[name] for name in recipe.labels if name in values} or values, layout)
-        places = Places.of(labels, recipe, count)
-        latest = places.latest(is_logged)
-        is_near = places.time - places.time[latest] <= (recipe.join.within_minutes + 1e-6 if recipe.join else 0)
-        latest = np.where(is_near, latest, np.arange(count))
-        own, at = np.unique(latest, return_inverse=True)
-        sensors = Sensors.of({name: cells[own] for name, cells in values.items()}, len(own), habits, recipe, layout)
-        return sensors[at], values | {name: values[name][latest] for name in recipe.inputs if name in values}, is_logged
-
-    def _moments(self, placed: dict[str, Any], is_logged: np.ndarray, inputs: Inputs, start: float) -> Moments:
-        recipe, count = self.recipe, len(is_logged)
-        places, readings = Places.of(placed, recipe, count, start), self.features.readings(placed, recipe, count)
-        readings[~is_logged] = np.nan
-        results = inputs.learned(np.column_stack([placed[name] for name in recipe.targets]))
-        return moments_of(places, results, places, readings, recipe)
 
     @cached_property
     def _worth(self) -> Worth | None:
@@ -205,7 +192,7 @@ class Model:
         return np.select([change > margin, change < -margin, np.isfinite(change)], [rising, falling, "steady"], "")
 
     def _is_outside(
-        self, X: np.ndarray, is_scored: np.ndarray, is_suspect: np.ndarray, values: dict, notes: Notes
+        self, X: np.ndarray, is_scored: np.ndarray, is_suspect: np.ndarray, values: Mapping, notes: Notes
     ) -> np.ndarray:
         names, is_outside, suspect = self.features.names, np.zeros(len(X), bool), np.flatnonzero(is_suspect)
         for start in range(0, len(suspect), _DOMAIN_ROWS):

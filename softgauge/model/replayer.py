@@ -11,6 +11,7 @@ from softgauge.dynamics.practice import BiasedPLS
 from softgauge.dynamics.replay import Replay
 from softgauge.dynamics.tracker import Tracker
 from softgauge.features.dataset import Inputs
+from softgauge.features.timeline import Moments
 from softgauge.model.intake import Notes
 from softgauge.model.predictor import TargetLimits
 from softgauge.schemas.recipe import Recipe
@@ -36,18 +37,22 @@ class Replayer:
         """Where rows stand that have no clock, since nobody knows how long after training they come."""
         return self.learned_until + _FAR * max(own.patience for own in self.followers)
 
-    def replay(self, inputs: Inputs) -> Replay:
+    def replay(self, inputs: Inputs, moments: Moments | None = None) -> Replay:
         """Each part has a column for each target. A row before its line's first reading has gaps."""
-        assert inputs.moments
-        moments, parts = inputs.moments, np.full((len(Replay._fields), len(inputs.X), len(self.followers)), np.nan)
-        with _threads().limit(
-            limits=1, user_api="blas"
-        ):  # the matrices are small, and threads only wait for each other
+        moments = moments or inputs.moments
+        assert moments
+        parts = np.full((len(Replay._fields), len(inputs.X), len(self.followers)), np.nan)
+        # The matrices are small, and threads only wait for each other.
+        with _threads().limit(limits=1, user_api="blas"):
             for line, own in moments.by_line():
                 rows = own[moments.time[own] >= line.times[0]]
                 for at, follower in enumerate(self.followers if len(rows) else []):
                     parts[:, rows, at] = follower.replay(line, line.results[at], moments.time[rows])
-        parts[:3] = [self.limits.apply(inputs.offset + part) for part in parts[:3]]
+        return self.finished(parts, inputs)
+
+    def finished(self, parts: np.ndarray, inputs: Inputs) -> Replay:
+        """With the estimate and its interval in the user's units."""
+        parts[:3] = self.limits.apply((inputs.offset + parts[:3]).reshape(-1, parts.shape[2])).reshape(parts[:3].shape)
         return Replay(*parts)
 
     def explain(self, replay: Replay, recipe: Recipe, notes: Notes) -> None:

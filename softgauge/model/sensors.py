@@ -10,6 +10,7 @@ import numpy as np
 from softgauge.data.clock import minutes
 from softgauge.model.habits import Fault, Habits
 from softgauge.model.intake import Notes
+from softgauge.model.watch import Watch
 from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
@@ -27,16 +28,18 @@ class Sensors:
 
     @classmethod
     def of(
-        cls, values: Mapping[str, Any], rows: int, habits: Habits | None, recipe: Recipe, layout: FileOptions
+        cls,
+        values: Mapping[str, Any],
+        rows: int,
+        habits: Habits | None,
+        times: np.ndarray | None,
+        series: np.ndarray | None = None,
+        watch: Watch | None = None,
     ) -> Self:
         if habits is None or not habits.names:
             return cls([], np.empty((rows, 0)), np.zeros(rows, bool), np.zeros(rows, bool))
         readings = np.array([values[name] for name in habits.names]).T
-        times, time = None, recipe.named("time")
-        if rows > 1 and time and time in values:
-            with suppress(InputError):  # a model without history takes its time as a label, however it is spelled
-                times = minutes(convert({time: values[time]}, recipe.columns, layout).values[time])
-        faults = habits.faults(readings, times, values.get(recipe.timeline or ""))
+        faults = habits.faults(readings, times, series, watch)
         is_stopped = is_elsewhere = np.zeros(rows, dtype=bool)
         if faults.any() or (np.abs(readings) < habits.stop_levels).any():
             is_stopped = habits.is_stopped(readings)
@@ -63,6 +66,13 @@ class Sensors:
         return sound | {
             name: np.where(self.is_stopped, np.nan, sound[name]) for name in recipe.targets if name in sound
         }
+
+
+def times_of(values: Mapping[str, Any], recipe: Recipe, layout: FileOptions) -> np.ndarray | None:
+    if (time := recipe.named("time")) and time in values:
+        with suppress(InputError):  # a model without history takes its time as a label, however it is spelled
+            return minutes(convert({time: values[time]}, recipe.columns, layout).values[time]).astype(float)
+    return None
 
 
 def _note(name: str, reading: float, fault: Fault) -> str:

@@ -28,11 +28,15 @@ from softgauge.tables.zones import Clock
 
 
 class Unchecked(NamedTuple):
-    """All rows as values, with none rejected; which of them are the main table's; and the clock of their times."""
+    """All rows as values, with none rejected; which of them are the main table's; and the clock of their times.
+
+    Where a log follows the measurements, `is_sample` marks those.
+    """
 
     rows: pd.DataFrame
     is_wanted: np.ndarray
     clock: Clock | None
+    is_sample: np.ndarray | None = None
 
 
 def load(recipe: Recipe, tables: Tables, review: Review = refuse_mostly_bad) -> CheckedData:
@@ -75,7 +79,7 @@ def _carried_if_log(source: Source, recipe: Recipe) -> Source:
     cells = source.cells()
     log = pd.DataFrame({name: cells[header] for name, header in headers.items()})
     log[time] = convert({time: log[time]}, recipe.columns, source.layout).values[time]
-    filled = carried(log, {}, recipe).drop(columns=time).rename(columns=headers)
+    filled = carried(log, {}, recipe)[0].drop(columns=time).rename(columns=headers)
     return replace(source, chunks=iter([cells.assign(**filled)]), at_once=None)
 
 
@@ -97,13 +101,14 @@ def unchecked_rows(model: Model, tables: Tables, needs_log: bool = False) -> Unc
     if model.is_replayed and join.by == "time":
         both = with_log(pairing.measurements, _with_impossible(pairing.log, logged, log), recipe)
         is_sample = np.arange(len(both)) < len(measured)
-        return Unchecked(both, is_sample if join.inputs in tables.others else ~is_sample, pairing.clock)
+        return Unchecked(both, is_sample if join.inputs in tables.others else ~is_sample, pairing.clock, is_sample)
     samples = pairing.samples.fillna(measured.select_dtypes("number"))
     if join.inputs in tables.others and not needs_log:
         return Unchecked(samples, np.ones(len(samples), dtype=bool), pairing.clock)
     own = pairing.log if join.by == "time" else _with_labs_inputs(pairing.log, samples, recipe)
     both = pd.concat([samples, _with_impossible(own, logged, log)], ignore_index=True)
-    return Unchecked(both, np.arange(len(both)) >= len(samples), pairing.clock)
+    is_sample = np.arange(len(both)) < len(samples)
+    return Unchecked(both, ~is_sample, pairing.clock, is_sample)
 
 
 def _with_impossible(rows: pd.DataFrame, given: pd.DataFrame, half: Half) -> pd.DataFrame:

@@ -80,8 +80,8 @@ def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
 
 
 def _joined(model: Model, files: Files) -> pd.DataFrame:
-    rows, is_wanted, clock = unchecked_rows(model, files)
-    answers = model.predict_read(rows)
+    rows, is_wanted, clock, is_sample = unchecked_rows(model, files)
+    answers = model.predict_read(rows, is_sample, clock)
     if clock and (time := model.recipe.named("time")):
         answers[time] = as_text(as_shown(rows[[time]], clock)[time])
     return answers[is_wanted]

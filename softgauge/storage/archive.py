@@ -31,6 +31,18 @@ def write_model(model: Model, path: Path) -> None:
         archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "recipe": recipe, **parts}, indent=1))
 
 
+def packed(parts: dict[str, Any]) -> bytes:
+    """Plain data and a model's parts, in the same form."""
+    with ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(_MANIFEST, json.dumps(_stored(parts, archive)))
+    return content.getvalue()
+
+
+def unpacked(content: bytes) -> dict[str, Any]:
+    with ZipFile(io.BytesIO(content)) as archive:
+        return _restored(json.loads(archive.read(_MANIFEST)), archive)
+
+
 def read_model(content: bytes) -> Model:
     try:
         with ZipFile(io.BytesIO(content)) as archive:
