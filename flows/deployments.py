@@ -47,9 +47,9 @@ def deployments(jobs_file: Path) -> list["RunnerDeployment"]:
     ]
     return by_hand + [
         flows[job.do].to_deployment(
-            name, parameters=job.parameters(jobs_file.parent), schedule=Cron(job.cron, timezone=job.timezone), **shared
+            name, parameters=job.parameters(jobs_file, name), schedule=Cron(job.cron, timezone=job.timezone), **shared
         )
-        for name, job in load_toml(jobs_file, Jobs).jobs.items()
+        for name, job in load_toml(jobs_file, Jobs).scheduled.items()
     ]
 
 

@@ -5,15 +5,13 @@ from pathlib import Path
 from prefect import flow
 from prefect.events import emit_event
 
+from softgauge.flows.alarms import ALARM, model_resource
 from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.flows.train import train
 from softgauge.schemas.columns import FileOptions
-from softgauge.tables.source import Files
-from softgauge.tasks.ingest import await_files
+from softgauge.tasks.ingest import files_for
 from softgauge.tasks.use import HealthSummary, check_health, load_champion, report_health
-
-ALARM = "softgauge.model.alarm"
 
 
 @flow
@@ -30,20 +28,20 @@ def monitor(
 
     Args:
         name: The model.
-        data: Recent rows: a file, or a folder whose newest table is taken. Targets may be blank.
+        data: Recent rows: a file, a folder whose newest table is taken, or live:JOB. Targets may be blank.
         joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
         retrain_on: On an alarm, train on this table.
         retrain_recipe: The recipe file for that training. A built-in model needs none.
     """
     version, model = load_champion(name)
-    health = check_health(model, await_files(Files.of(data, file, joined)))
+    with files_for(model.recipe, data, file, joined) as files:
+        health = check_health(model, files)
     with tracked(f"{name} in use", {"version": str(version)}) as run:
         summary, markdown = report_health(run, model, version, health)
         show(markdown, run)
     if health.alarms:
-        resource = {"prefect.resource.id": f"softgauge.model.{name}", "prefect.resource.name": name}
-        emit_event(ALARM, resource, payload={"version": version, "alarms": health.alarms})
+        emit_event(ALARM, model_resource(name), payload={"version": version, "alarms": health.alarms})
         if retrain_on:
             train(retrain_recipe or name, retrain_on, joined, file, skip_unchanged=True)
     return summary

@@ -8,8 +8,7 @@ from softgauge.flows.liveness import watched
 from softgauge.flows.tracked import show, tracked
 from softgauge.report.wording import markdown_text
 from softgauge.schemas.columns import FileOptions
-from softgauge.tables.source import Files
-from softgauge.tasks.ingest import await_files
+from softgauge.tasks.ingest import files_for
 from softgauge.tasks.use import load_champion, write_predictions
 
 
@@ -26,8 +25,10 @@ def predict(name: str, data: Path, output: Path, joined: str = "", file: FileOpt
         file: How to read the table, where that cannot be told from it.
     """
     version, model = load_champion(name)
-    files = await_files(Files.of(data, file, joined))
-    with tracked(f"{name} in use", {"version": str(version)}) as run:
+    with (
+        files_for(model.recipe, data, file, joined) as files,
+        tracked(f"{name} in use", {"version": str(version)}) as run,
+    ):
         said = f"Version {version} wrote {output}. {write_predictions(run, model, files, output)}"
         show(markdown_text(said), run)
     return said

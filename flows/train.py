@@ -14,8 +14,7 @@ from softgauge.pipeline.learning import learn
 from softgauge.schemas.columns import FileOptions
 from softgauge.schemas.loading import load_recipe, recipe_text
 from softgauge.tables.arrival import fingerprint
-from softgauge.tables.source import Files
-from softgauge.tasks.ingest import await_files, ingest
+from softgauge.tasks.ingest import files_for, ingest
 from softgauge.tasks.step import AsTasks
 from softgauge.tracking.history import is_trained_on
 from softgauge.tracking.record import labels, record_data
@@ -38,7 +37,7 @@ def train(
 
     Args:
         recipe: A built-in recipe's name, or the path of a recipe file.
-        data: The table to learn from: a file, or a folder whose newest table is taken.
+        data: The table to learn from: a file, a folder whose newest table is taken, or live:JOB.
         joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
         as_published: Follow the paper's own protocol, and register nothing.
@@ -49,9 +48,8 @@ def train(
     if as_published:
         declared, procedure = published_recipe(declared), AS_PUBLISHED
     declared = declared.for_demo() if demo_budget else declared
-    with recipe_lock(declared.name):
+    with recipe_lock(declared.name), files_for(declared, data, file, joined) as files:
         started, steps = time.perf_counter(), AsTasks()
-        files = await_files(Files.of(data, file, joined))
         content = fingerprint(files, declared.model_dump_json())
         if skip_unchanged and is_trained_on(declared.name, content):
             show("Nothing was trained: the data and the recipe are as in the last training.")

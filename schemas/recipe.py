@@ -101,6 +101,10 @@ class Recipe(Section):
         return self.named("series") or self.named("group")
 
     @property
+    def result_delay(self) -> float | None:
+        return self.lags.result_delay if self.lags else None
+
+    @property
     def is_replayed(self) -> bool:
         """Whether any candidate follows the plant through time."""
         return any(candidate.is_replayed for candidate in self.candidates.values())

@@ -6,26 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
+from plants import CUT, DELAY, plant
 
 from softgauge import fit
 from softgauge.report.replay_charts import ReplayCharts
 from softgauge.schemas.errors import InputError
-
-START, CUT, DELAY = pd.Timestamp("2025-01-01"), pd.Timestamp("2025-01-11"), 45
-
-
-def plant(seed=0, days=14):
-    """Rows every 5 minutes and samples every hour. `feed` acts after 60 minutes, and an unseen cause drifts."""
-    random, rows = np.random.default_rng(seed), 288 * days
-    feed, heat, idle = lfilter([0.3], [1, -0.95], random.normal(size=(3, rows)))
-    truth = 20 + 2 * np.roll(feed, 12) + heat + 0.02 * random.normal(size=rows).cumsum()
-    history = pd.DataFrame(
-        {"time": pd.date_range(START, periods=rows, freq="5min"), "feed": feed, "heat": heat, "idle": idle}
-    )
-    lab = history[["time"]].assign(q=truth + 0.15 * random.normal(size=rows))[24::12]
-    return history, lab.reset_index(drop=True), truth
-
 
 HISTORY, LAB, TRUTH = plant()
 IS_LATER = (HISTORY["time"] >= CUT).to_numpy()

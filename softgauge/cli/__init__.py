@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from softgauge.cli import learning, operating, using
+from softgauge.cli import learning, live, operating, using
 from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
@@ -31,6 +31,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Using a model": [using.predict, using.map, using.order, using.trend, operating.serve],
     "Operations": [
         operating.up,
+        live.live,
         operating.models,
         operating.promote,
         operating.rollback,

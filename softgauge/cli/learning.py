@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from softgauge.cli.flow_runner import running
+from softgauge.cli.live import live_demo
 from softgauge.cli.options import AS_FOUND, FileFlags, Json, Many, Output, With
 from softgauge.cli.terminal import show_json, show_table
 from softgauge.schemas.errors import InputError
@@ -17,12 +18,15 @@ _FINDINGS_SHOWN = 20
 _COMPONENTS_SHOWN = 12
 
 
-def demo(*recipes: str) -> None:
+def demo(*recipes: str, live: bool = False) -> None:
     """Train the built-in recipes on simulated data, and say where to look.
 
     Args:
         recipes: Built-in recipes; all of them if none is named.
+        live: Run a simulated furnace behind an OPC UA server, with a live job on it, until Ctrl-C.
     """
+    if live:
+        return live_demo()
     from softgauge.schemas.loading import BUILT_IN
     from softgauge.simulators import write_sample
     from softgauge.workspace import Workspace
@@ -170,10 +174,11 @@ def train(
         data: The table.
         as_published: Follow the paper's own protocol, which flatters, and register nothing.
     """
+    from softgauge.schemas.jobs import KEPT
     from softgauge.schemas.loading import load_recipe
 
     load_recipe(recipe)  # a mistake in the recipe or the path need not wait for a server
-    if not data.exists():
+    if not (data.exists() or str(data).startswith(KEPT)):
         raise InputError(f"{data} is not there.")
     with running("train") as flows:
         summary = flows.train(recipe, data, joined, reading.options(), as_published)

@@ -62,7 +62,7 @@ def compare() -> None:
 
 
 def serve(name: ModelName, /, *, port: int = 8000, host: str = "127.0.0.1") -> None:
-    """Answer POST /predict with the champion, and follow promotions.
+    """Answer over HTTP with the champion, and follow promotions.
 
     Args:
         name: The model.
@@ -85,7 +85,7 @@ def serve(name: ModelName, /, *, port: int = 8000, host: str = "127.0.0.1") -> N
 
 
 def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int = 5000) -> None:
-    """Start Prefect's and MLflow's UIs and run the schedules, until Ctrl-C.
+    """Start Prefect's and MLflow's UIs and run the schedules and the live jobs, until Ctrl-C.
 
     Args:
         jobs: The file of schedules. By default the workspace's jobs.toml, which the first start writes.
@@ -100,16 +100,15 @@ def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int =
     if not (own := Workspace().folder() / "jobs.toml").exists():
         own.write_bytes(EXAMPLE.read_bytes())
     jobs = jobs or own
-    scheduled = load_toml(jobs, Jobs).checked(jobs.parent)
+    stated = load_toml(jobs, Jobs)
+    counts = f"Schedules: {len(stated.checked(jobs))}, live jobs: {len(live := stated.live(jobs.parent))}, from {jobs}"
 
     def show(addresses: dict[str, str]) -> None:
         lines = [f"{name}: {address}" for name, address in addresses.items()]
-        print(
-            *lines, f"Schedules: {len(scheduled)}, from {jobs}", "Ready. Ctrl-C stops everything.", sep="\n", flush=True
-        )
+        print(*lines, counts, "Ready. Ctrl-C stops everything.", sep="\n", flush=True)
 
     print("Starting", flush=True)
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        run_stack(jobs.resolve(), prefect_port, mlflow_port, show)
+        run_stack(jobs.resolve(), bool(live), prefect_port, mlflow_port, show)

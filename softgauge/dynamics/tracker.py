@@ -49,7 +49,7 @@ class Tracker:
         Earlier times start from nothing, so that no estimate rests on a result that was not back. With `progress`,
         it goes on from an earlier call, and the results are those that have come back since.
         """
-        progress, blocks = progress or Progress(), []
+        progress, blocks = progress or Progress(), list[np.ndarray]()
         snapshot = self.learned.get(line.name)
         first = times.searchsorted(self.learned_until) if snapshot else len(times)
         for own, is_trained in ((times[:first], False), (times[first:], True)):
@@ -96,7 +96,7 @@ class Tracker:
             return variance
         waited, (since, length) = times - line.times[rows], line.last_pause(rows, tags.step)
         is_late, has_gaps = waited > 2 * tags.step, np.isnan(line.readings[rows.min() : rows.max() + 1].min(axis=0))
-        for at in np.flatnonzero(has_gaps[tags.columns] | is_late.any()):
+        for at in np.flatnonzero(has_gaps[tags.columns] | is_late.any()).tolist():
             silent = np.flatnonzero(is_late | np.isnan(line.readings[rows, tags.columns[at]]))
             variance[silent] += self._unseen(at, line.silence(rows[silent], tags.columns[at]) + waited[silent])
         for at, (delay, window) in self._spans.items() if since.min() < self.past.furthest * tags.step else ():

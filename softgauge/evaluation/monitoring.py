@@ -58,10 +58,18 @@ def assess(model: Model, rows: pd.DataFrame) -> Health:
     names = [model.features.names[at] for at in domain.columns]
     means, usual = rows.select_dtypes("number").reindex(columns=names).mean(), domain.standardiser
     shifts = ((means - usual.mean) / usual.scale).dropna()
-    outside, errors = float(1 - answers["in_domain"].mean()), []
+    outside = float(1 - answers["in_domain"].mean())
     if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
         alarms.append(f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}.")
-    for (name, target), expected in zip(recipe.targets.items(), model.memory.rmse, strict=True):
+    errors, of_errors = errors_and_alarms(model, rows, answers)
+    absent, shifts = [name for name in recipe.targets if name not in rows], shifts.sort_values(key=abs, ascending=False)
+    return Health(rows, answers, outside, shifts, pd.DataFrame(errors), absent, alarms + of_errors)
+
+
+def errors_and_alarms(model: Model, rows: pd.DataFrame, answers: pd.DataFrame) -> tuple[list[dict], list[str]]:
+    """The figures of each target that has measurements, and a sentence for each limit that they pass."""
+    limits, errors, alarms = model.recipe.monitor, [], []
+    for (name, target), expected in zip(model.recipe.targets.items(), model.memory.rmse, strict=True):
         measured = rows.get(name, pd.Series(np.nan, rows.index))
         known = measured.between(*target.range) & answers[f"{name}_pred"].notna()
         if known.any():
@@ -74,10 +82,7 @@ def assess(model: Model, rows: pd.DataFrame) -> Health:
             alarms.append(f"The RMSE of {name} is {error:.4g}, against {expected:.4g} at training.")
         if known.sum() >= MIN_FRESH_ROWS and covered < limits.min_coverage:
             alarms.append(f"The interval of {name} covers {covered:.0%}; the limit is {limits.min_coverage:.0%}.")
-    absent = [name for name in recipe.targets if name not in rows]
-    return Health(
-        rows, answers, outside, shifts.sort_values(key=abs, ascending=False), pd.DataFrame(errors), absent, alarms
-    )
+    return errors, alarms
 
 
 def _sensor_alarms(faults: pd.DataFrame) -> list[str]:

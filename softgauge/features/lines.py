@@ -58,10 +58,9 @@ class Places:
 
 def moments_of(samples: Places, y: np.ndarray, log: Places, readings: np.ndarray, recipe: Recipe) -> Moments:
     """Where the samples stand. A log that names no lines is shared by all, and its rows without a reading are none."""
-    assert recipe.lags
     lines, has_reading, logged = [], np.isfinite(readings).any(axis=1), dict(zip(log.names, log.by_line(), strict=True))
     for name, own in zip(samples.names, samples.by_line(), strict=True):
-        rows, delay = logged.get(name, logged.get("", own[:0])), recipe.lags.result_delay
+        rows, delay = logged.get(name, logged.get("", own[:0])), recipe.result_delay
         results = [Results.of(samples.time[own], samples.reported[own], values[own], delay) for values in y.T]
         rows = rows[has_reading[rows]]
         is_run = len(rows) and (np.diff(rows) == 1).all()  # which needs no copy

@@ -109,7 +109,7 @@ class Line:
         here, there = starts_of + rows, starts_of + before
         now = np.where(first[tags, None] > rows, np.nan, area.take(here) + held.take(here) * np.float64(step))
         sums = (now - area.take(there) - held.take(there) * (starts - self.times[before])) / step
-        return sums.transpose(-1, *range(sums.ndim - 1))
+        return sums.transpose([-1, *range(sums.ndim - 1)])
 
     def by_flow(self, tag: int) -> "Line":
         """The same rows on a clock that counts how much of a flow has passed."""

@@ -11,7 +11,8 @@ from softgauge.schemas.columns import Column
 BATCH_ROWS = 5_000
 
 # `predict`'s columns, with None for a blank. Its time is a datetime on the plant's clock, and comes first.
-# Then follow `version`, and `utc`, which tells apart the two passes of the hour that autumn repeats. Neither has a zone.
+# Then follow `version`, and `utc`, which tells apart the two passes of the hour that autumn repeats. No time has a
+# zone.
 Estimate: TypeAlias = dict[str, Any]
 
 
@@ -36,7 +37,8 @@ class Batch(NamedTuple):
     """Rows in time order. `times` are in UTC, as datetime64[us], and so are the cells of any other column of dates.
 
     Any other cell is a number, a text, or None where nothing was logged. A reading of bad quality is a word.
-    `has_more` says that further rows are waiting. `is_whole` says that a result which is missing has been withdrawn.
+    `has_more` says that further rows are waiting. `is_whole` says that a result which is missing has been withdrawn;
+    else only a blank one is.
     """
 
     times: np.ndarray

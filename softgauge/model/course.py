@@ -35,14 +35,22 @@ class Course:
         self._rows_before = 0
         if saved:
             self.now, self._watch, self._entries.latest = saved["now"], Watch(**saved["watch"]), saved["entries"]
-            self._line, self._progress = Line(line, *saved["line"], []), [Progress(*own) for own in saved["progress"]]
+            self._line, self._progress = (
+                Line(line, saved["times"], saved["readings"], []),
+                [Progress(*own) for own in saved["progress"]],
+            )
             self.lab.restore(saved["lab"])
 
     def saved(self) -> dict[str, Any]:
         """All that it remembers, as plain data."""
         progress = [own.saved() for own in self._progress]
         rows = {"now": self.now, "watch": vars(self._watch), "entries": self._entries.latest}
-        return rows | {"line": [self._line.times, self._line.readings], "progress": progress, "lab": self.lab.saved()}
+        return rows | {
+            "times": self._line.times,
+            "readings": self._line.readings,
+            "progress": progress,
+            "lab": self.lab.saved(),
+        }
 
     def step(self, times: np.ndarray, cells: Mapping[str, Any], is_silent: bool = False) -> dict[str, np.ndarray]:
         """`predict`'s figures and marks for new rows. Those of a silent step mean nothing: it only remembers."""

@@ -103,7 +103,7 @@ class Laboratory:
         rows = dict(zip([self._time, *self._inputs], np.delete(beside, 1, axis=1).T, strict=True))
         rows |= dict(zip(recipe.targets, np.where(beside[:, 1:2] == 1, np.nan, values).T, strict=True))
         self._samples = self._model.intake.true_values(rows) | {REPORTED: reported}
-        delay = recipe.lags and recipe.lags.result_delay
+        delay = recipe.result_delay
         self._results = [
             Results.of(sampled, reported, self._samples[name] - self._samples.get(own.reference or "", 0), delay)
             for name, own in recipe.targets.items()

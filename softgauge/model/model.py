@@ -91,7 +91,7 @@ class Model:
         """The minutes after sampling by which a result is back, as a rule."""
         if isinstance(self.predictor, Replayer):
             return max(own.patience for own in self.predictor.followers)
-        return _PATIENCE + ((self.recipe.lags and self.recipe.lags.result_delay) or 0)
+        return _PATIENCE + (self.recipe.result_delay or 0)
 
     def predict(self, rows: Rows) -> pd.DataFrame:
         """One row out for each row in: its ids, `<target>_pred`, `_lo` and `_hi`, `in_domain`, `note` and `status`.

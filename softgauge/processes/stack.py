@@ -1,4 +1,4 @@
-"""`softgauge up`: Prefect's server, MLflow's UI and the runner, for as long as the command runs."""
+"""`softgauge up`: Prefect's server, MLflow's UI, the runner and the live jobs, for as long as the command runs."""
 
 import os
 import time
@@ -14,7 +14,9 @@ from softgauge.workspace import Workspace, prepare_environment, tracking_uri
 _PREFECT = {"PREFECT_UI_API_URL": "/api", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
 
 
-def run_stack(jobs: Path, prefect_port: int, mlflow_port: int, on_ready: Callable[[dict[str, str]], None]) -> None:
+def run_stack(
+    jobs: Path, has_live: bool, prefect_port: int, mlflow_port: int, on_ready: Callable[[dict[str, str]], None]
+) -> None:
     """A server that the site has configured is used, not started."""
     prepare_environment()
     with only_up(), ExitStack() as stack:
@@ -41,6 +43,10 @@ def run_stack(jobs: Path, prefect_port: int, mlflow_port: int, on_ready: Callabl
         for wait in waits:
             wait()
         announce(prefect=os.environ[API_URL], mlflow=mlflow)
+        if has_live:
+            children.append(
+                stack.enter_context(child("live", ["softgauge", "live", "--standby", "--jobs", str(jobs)], {}))
+            )
         runner.wait_until(ready.exists)
         prefect = without_password(os.environ[API_URL]).removesuffix("/api")
         on_ready(

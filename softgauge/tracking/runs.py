@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,12 +33,14 @@ class Run:
         params: Mapping[str, Any] | None = None,
         metrics: Mapping[str, float] | None = None,
         tags: Mapping[str, Any] | None = None,
+        day: date | None = None,
     ) -> None:
-        """An undefined metric is left out."""
-        now = int(time.time() * 1000)
+        """An undefined metric is left out. Those of a `day` make a curve with the other days'."""
+        step = (day - date(1970, 1, 1)).days if day else 0
+        now = step * 86_400_000 if day else int(time.time() * 1000)
         client().log_batch(
             self.id,
-            [Metric(name, float(value), now, 0) for name, value in (metrics or {}).items() if np.isfinite(value)],
+            [Metric(name, float(value), now, step) for name, value in (metrics or {}).items() if np.isfinite(value)],
             [Param(name, str(value)) for name, value in (params or {}).items()],
             [RunTag(name, str(value)) for name, value in (tags or {}).items()],
         )
@@ -64,6 +67,15 @@ class Run:
 
 def start_run(experiment: str, name: str, tags: Mapping[str, Any]) -> AbstractContextManager[Run]:
     return _running(_experiment_id(experiment), name, tags)
+
+
+def lasting_run(experiment: str, name: str, tags: Mapping[str, str]) -> Run:
+    """The one run of that name, which is made if need be. It never shows as running, since no kill would end it."""
+    experiment_id = _experiment_id(experiment)
+    for found in client().search_runs([experiment_id], f"tags.lasting = '{key(name)}'", max_results=1):
+        return Run(found.info.run_id, experiment_id)
+    with _running(experiment_id, name, {**tags, "lasting": key(name)}) as run:
+        return run
 
 
 def key(*parts: str) -> str:

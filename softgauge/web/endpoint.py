@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -14,12 +14,13 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from softgauge.live.champions import Champion
+from softgauge.live.desk import Desk, Taken
 from softgauge.model.intake import cells_of
 from softgauge.model.model import Model
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.loading import explain
 from softgauge.tables.limits import LIMITS
-from softgauge.tracking.registry import find_version, load_model
 from softgauge.web.description import endpoint_page, row_schemas
 
 MAX_BODY_BYTES = 10_000_000
@@ -29,36 +30,23 @@ _QUICK_ROWS = 20
 _ROWS = TypeAdapter(list[dict[str, Any]])
 
 
-class Live(NamedTuple):
-    version: int
-    model: Model
-
-
-class Champion:
-    """A new version is loaded on the side and then swapped in whole, so that no request waits or fails."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        version = int(find_version(name).version)
-        self.live = Live(version, load_model(name, version))
-
-    def refresh(self) -> None:
-        try:
-            if (version := int(find_version(self.name).version)) != self.live.version:
-                self.live = Live(version, load_model(self.name, version))
-        except Exception as error:  # a store that is down must not take the model down
-            logging.getLogger("uvicorn.error").warning("Version %d stays in use: %s", self.live.version, error)
-
-
 def create_app(name: str, token: str | None) -> FastAPI:
     champion = Champion(name)
+    desk, reign = Desk(champion), champion.refresh()
+
+    def refresh() -> None:
+        nonlocal reign
+        try:
+            reign = champion.refresh()
+        except Exception as error:  # a store that is down must not take the model down
+            logging.getLogger("uvicorn.error").warning("Version %d stays in use: %s", reign.version, error)
 
     @asynccontextmanager
     async def following(_: FastAPI) -> AsyncIterator[None]:
         async def follow() -> None:
             while True:
                 await asyncio.sleep(_POLL_SECONDS)
-                await run_in_threadpool(champion.refresh)
+                await run_in_threadpool(refresh)
 
         task = asyncio.create_task(follow())
         yield
@@ -67,6 +55,7 @@ def create_app(name: str, token: str | None) -> FastAPI:
     # FastAPI's own docs pages load their scripts from the internet, so /docs is ours.
     app = FastAPI(title=f"softgauge: {name}", lifespan=following, docs_url=None, redoc_url=None, openapi_url=None)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
+    app.add_exception_handler(Taken, lambda _, error: JSONResponse({"detail": str(error)}, 409))
     if not token:  # else a web page could reach this port under a name of its own
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost", "[::1]"])
 
@@ -78,23 +67,51 @@ def create_app(name: str, token: str | None) -> FastAPI:
     @app.get("/health")
     async def health() -> dict[str, str | int]:
         """The version in use."""
-        return {"status": "ok", "name": name, "version": champion.live.version}
+        return {"status": "ok", "name": name, "version": reign.version}
 
     @app.post("/predict")
     async def predict(request: Request) -> Response:
         """A list of rows in, a list of rows out. A row that cannot be scored has nulls and a note."""
         admit(request)
-        rows, (version, model) = await _rows(request), champion.live
+        rows, (version, _, model) = await _rows(request), reign
         body = _answer(model, rows) if len(rows) <= _QUICK_ROWS else await run_in_threadpool(_answer, model, rows)
         return Response(body, media_type="application/json", headers={"X-Model-Version": str(version)})
+
+    def admit_change(request: Request) -> None:
+        admit(request)
+        if (origin := request.headers.get("origin")) and origin.partition("://")[2] != request.headers.get("host"):
+            raise HTTPException(403, "A page of another site may not change the history.")
+
+    @app.post("/readings")
+    async def readings(request: Request, line: str | None = None) -> Response:
+        """Rows of the history, each with its time. They are kept, and their estimates come back."""
+        admit_change(request)
+        rows = await _rows(request)
+        return _json(await run_in_threadpool(desk.take_readings, rows, line) if rows else [])
+
+    @app.post("/results")
+    async def results(request: Request, line: str | None = None, job: str | None = None) -> dict[str, int]:
+        """Results, each with its sampling time. Another for that time corrects it, and null withdraws it."""
+        admit_change(request)
+        return {"taken": await run_in_threadpool(desk.take_results, await _rows(request), line, job)}
+
+    @app.get("/estimate")
+    def estimate(request: Request, line: str | None = None, job: str | None = None) -> Response:
+        """The newest estimate. A stale one is never good."""
+        admit(request)
+        if not (found := desk.estimate(line, job)):
+            raise HTTPException(404, "There is no estimate yet. Send readings to POST /readings.")
+        return _json(found)
 
     @app.get("/openapi.json", include_in_schema=False)
     async def openapi(request: Request) -> dict[str, Any]:
         admit(request)
-        given, answered = ({"content": {"application/json": {"schema": s}}} for s in row_schemas(champion.live.model))
+        given, answered = ({"content": {"application/json": {"schema": s}}} for s in row_schemas(reign.model))
         document = app.openapi()
         operation = document["paths"]["/predict"]["post"]
         operation["requestBody"] = {"required": True, **given}
+        for path in ("/readings", "/results"):
+            document["paths"][path]["post"]["requestBody"] = {"required": True, **given}
         operation["responses"]["200"] |= answered
         operation["responses"] |= {"413": {"description": "Too large"}, "422": {"description": "Wrong rows"}}
         return document
@@ -102,9 +119,13 @@ def create_app(name: str, token: str | None) -> FastAPI:
     @app.get("/docs", include_in_schema=False)
     async def docs(request: Request) -> HTMLResponse:
         admit(request)
-        return HTMLResponse(endpoint_page(champion.live.model).html())
+        return HTMLResponse(endpoint_page(reign.model).html())
 
     return app
+
+
+def _json(content: Any) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
 
 
 async def _rows(request: Request) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from softgauge.links.opcua.variants import NATURAL, NUMBERS, STATUSES, Kind, can
 from softgauge.schemas.errors import InputError, did_you_mean, listed
 from softgauge.schemas.opcua import OpcLink
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("softgauge.live")
 
 _CODES = dict(zip(STATUSES, (ua.StatusCodes.Good, ua.StatusCodes.Uncertain, ua.StatusCodes.Bad), strict=True))
 _VERDICTS = ("status", "note")  # always with a good code, since a server drops a value that has a bad one
