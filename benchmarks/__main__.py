@@ -24,6 +24,7 @@ SECTIONS = [
     "year",
     "reading",
     "serving",
+    "live",
     "kills",
 ]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from softgauge.evaluation.catalogue import MODELS
-from softgauge.schemas import columns, jobs, method
+from softgauge.schemas import columns, jobs, links, method, opcua
 from softgauge.schemas.loading import parse_toml
 from softgauge.schemas.recipe import Recipe
 
@@ -27,11 +27,14 @@ def text_of(page):
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SOFTGAUGE_HOME", str(tmp_path / "home"))
+    session = {}
     for language, code in BLOCK.findall(text_of(page)):
         if language == "toml":
             assert parse_toml(code, jobs.Jobs if "[jobs." in code else Recipe, page.name)
+            if named := re.match(r"# (\S+\.toml)\n", code):
+                Path(named[1]).write_text(code, encoding="utf-8")
         elif language == "python":
-            exec(code, {})
+            exec(code, session)
         for _, *arguments in map(shlex.split, code.splitlines() if language == "sh" else []):
             assert cli(*arguments)
             if "-o" in arguments:
@@ -44,6 +47,11 @@ def test_links_lead_somewhere(page):
         assert (page.parent / path).exists()
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in text_of(page.parent / path).lower().replace("-", " ")
+
+
+def test_the_page_on_live_jobs_names_every_key():
+    keys = {key for section in (jobs.LiveJob, links.SqlLink, links.FolderLink, opcua.OpcLink) for key in section.model_fields}
+    assert keys <= set(re.findall(r"(?m)(?:`|^|, )(\w+)(?:`| =)", text_of(ROOT / "docs/live.md")))
 
 
 def test_the_recipe_reference_names_every_key_and_model():

@@ -199,7 +199,7 @@ def test_on_postgresql_with_a_row_for_each_tag(jobs, expected, postgres, cli, mo
 
 def test_from_opc_ua_to_opc_ua_through_an_outage(jobs, result, tmp_path):
     shift = pd.Timestamp.now("UTC").tz_localize(None).floor("s") - HISTORY["time"][3_099]
-    history, lab = (rows.assign(time=rows["time"] + shift) for rows in (HISTORY[:3_100], LAB[:250]))
+    history, lab = (rows.assign(time=rows["time"] + shift) for rows in (HISTORY[:3_100], LAB[:257]))
     (trained := fit(lab[: len(EARLY)], process=history[:FIRST], recipe=tomllib.loads(result.recipe))).register("now")
     rows = [(row.pop("time").to_pydatetime(), row) for row in history[2_000:].to_dict("records")]
     with OpcServer(tmp_path) as server:

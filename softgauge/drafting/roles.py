@@ -41,7 +41,7 @@ def column_entries(cells: pd.DataFrame, source: Source, roles: dict[str, str]) -
 
 def _likely_role(cells: pd.Series, column: Column) -> str:
     filled, distinct = cells.count(), cells.nunique()
-    if not filled:
+    if not filled or (cells.name == "origin" and cells.iloc[0] == "simulated"):
         return "ignore"
     if column.type == "number":
         is_key = distinct > 0.98 * filled and cells.dropna().astype("str").str.fullmatch(r"\s*\d+(\.0)?\s*").all()

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from softgauge.dynamics.kernel import Block, Kernel, squares
 from softgauge.dynamics.triangle import Triangle
@@ -21,10 +22,13 @@ _CALM = 0.05
 class Member:
     """`projection` takes a row's features, less `centre`, to the member's own, scaled as its kernel wants them."""
 
-    projection: np.ndarray
+    projection: csc_array
     centre: np.ndarray
     warp: Warp
     kernel: Kernel
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "projection", csc_array(self.projection))  # of many tags, a member sees few
 
     @classmethod
     def fit(cls, view: View, warp: Warp, features: np.ndarray, values: np.ndarray, blocks: list[Block]) -> Self:
@@ -43,14 +47,11 @@ class Member:
         return means, precisions**-0.5
 
     def view(self, features: np.ndarray) -> np.ndarray:
-        used, projection = self._used
-        return features[:, used] @ projection - self.centre
+        return (self._transposed @ features.T).T - self.centre
 
     @cached_property
-    def _used(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of many tags, a member sees few."""
-        used = np.flatnonzero(self.projection.any(axis=1))
-        return used, self.projection[used]
+    def _transposed(self) -> csr_array:
+        return self.projection.T
 
 
 class Posterior:
@@ -68,13 +69,17 @@ class Posterior:
         self._views, self._inverse = np.zeros((room, len(member.centre))), Triangle(room)
         self._whitened, self._weights, self._squares, self.steps, self.noises = np.zeros((5, room))
 
+    @property
+    def views(self) -> np.ndarray:
+        return self._views[: self.count]
+
     def reset(
-        self, features: np.ndarray, values: np.ndarray, terms: np.ndarray, steps: np.ndarray, noises: np.ndarray
+        self, views: np.ndarray, values: np.ndarray, terms: np.ndarray, steps: np.ndarray, noises: np.ndarray
     ) -> None:
         """Start again from these results, all at once."""
         count, kernel = len(values), self.member.kernel
         self.count, self.steps[:count], self.noises[:count] = count, steps, noises
-        self._views[:count] = views = self.member.view(features)
+        self._views[:count] = views
         own = np.minimum.outer(steps, steps) + np.diag(kernel.noise + noises)
         self._inverse.fill(inverse := inverse_factor(np.add(*kernel.between(views, views, terms)) + own))
         self._whitened[:count] = whitened = inverse @ self.member.warp.forward(values)

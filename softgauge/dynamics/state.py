@@ -42,7 +42,10 @@ class Outlook(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A state as plain data. `by_member` has rows for step, unrest, loss and variance, and `general` is the rest."""
+    """A state as plain data. `by_member` has rows for step, unrest, loss and variance, and `general` is the rest.
+
+    If `are_viewed`, the features are the members' views of them, side by side.
+    """
 
     times: np.ndarray
     features: np.ndarray
@@ -53,6 +56,7 @@ class Snapshot:
     general: list[float]
     scores: np.ndarray
     held: list | None
+    are_viewed: bool = False
 
 
 class State:
@@ -67,8 +71,7 @@ class State:
     ) -> None:
         self._gap, self._coverage = gap, coverage
         self._posteriors = [Posterior(member, ROOM) for member in members]
-        self._samples: list[Sample] = []
-        self._times, self._scores = np.zeros(ROOM), deque[float](maxlen=_SCORES)
+        (self._times, self._values), self._scores = np.zeros((2, ROOM)), deque[float](maxlen=_SCORES)
         self._losses, self._variances = np.zeros((2, len(members)))
         self._seen, self._slips, self._size, self._scale, self._trust = 0.0, 0.0, 0.0, 1.0, 1.0
         self.held: Sample | None = None
@@ -77,7 +80,7 @@ class State:
         self._ends = self._quantiles()
 
     def __len__(self) -> int:
-        return len(self._samples)
+        return self._posteriors[0].count
 
     @property
     def latest(self) -> float:
@@ -115,8 +118,8 @@ class State:
             self._learn(sample._replace(value=value), expected)
 
     def snapshot(self) -> Snapshot:
-        count, posteriors = len(self._samples), self._posteriors
-        times, features, values, _ = map(np.array, zip(*self._samples, strict=True))
+        count, posteriors = len(self), self._posteriors
+        samples = self._times[:count].copy(), np.hstack([own.views for own in posteriors]), self._values[:count].copy()
         steps, noises = (np.array([getattr(own, name)[:count] for own in posteriors]) for name in ("steps", "noises"))
         by_member = [
             [own.step for own in posteriors],
@@ -126,16 +129,16 @@ class State:
         ]
         general = [self._seen, self._slips, self._size, self._scale, self._trust]
         held = list(self.held) if self.held else None
-        return Snapshot(
-            times, features, values, steps, noises, np.array(by_member), general, np.array(self._scores), held
-        )
+        return Snapshot(*samples, steps, noises, np.array(by_member), general, np.array(self._scores), held, True)
 
     def _restore(self, snapshot: Snapshot, first: int = 0) -> None:
         times, features, values = snapshot.times[first:], snapshot.features[first:], snapshot.values[first:]
-        self._samples = [Sample(time, row, value, 0) for time, row, value in zip(times, features, values, strict=True)]
-        self._times[: len(times)], terms = times, time_terms(times, times, self._gap)
+        self._times[: len(times)], self._values[: len(times)] = times, values
+        members, terms = [own.member for own in self._posteriors], time_terms(times, times, self._gap)
+        viewed = features if snapshot.are_viewed else np.hstack([own.view(features) for own in members])
+        views = np.hsplit(viewed, np.cumsum([len(own.centre) for own in members]))
         for at, own in enumerate(self._posteriors):
-            own.reset(features, values, terms, snapshot.steps[at, first:], snapshot.noises[at, first:])
+            own.reset(views[at], values, terms, snapshot.steps[at, first:], snapshot.noises[at, first:])
             own.step, own.unrest = snapshot.by_member[:2, at]
         self._losses, self._variances = snapshot.by_member[2:].copy()
         self._seen, self._slips, self._size, self._scale, self._trust = snapshot.general
@@ -143,7 +146,7 @@ class State:
 
     def _expect(self, times: np.ndarray, features: np.ndarray) -> tuple:
         """By member: the rows' views, and what `Posterior.expect` gives for them."""
-        terms = time_terms(times, self._times[: len(self._samples)], self._gap)
+        terms = time_terms(times, self._times[: len(self)], self._gap)
         views = [own.member.view(features) for own in self._posteriors]
         shared, *rest = zip(
             *(own.expect(view, terms) for own, view in zip(self._posteriors, views, strict=True)), strict=True
@@ -163,7 +166,7 @@ class State:
         return weights, predicted, np.sqrt((weights * (spreads**2 + (estimates - predicted) ** 2)).sum(axis=0))
 
     def _believed(self, sample: Sample, means: np.ndarray, variances: np.ndarray) -> float:
-        if not self._samples:
+        if not len(self):
             return sample.value
         warps, slips = [own.member.warp for own in self._posteriors], self._slips / max(self._seen, _SCORES / 2)
         spreads = np.sqrt(variances * max(1, self._scale) + self._noises(sample)[:, None])
@@ -180,9 +183,8 @@ class State:
         for at, (own, noise) in enumerate(zip(self._posteriors, self._noises(sample), strict=True)):
             error = own.member.warp.forward(np.asarray(sample.value)) - means[at, 0]
             own.add(views[at][0], shared[at][0], error, variances[at, 0], noise, is_step)
-        self._times[len(self._samples)] = sample.time
-        self._samples.append(sample)
-        if len(self._samples) == ROOM:
+        self._times[len(self) - 1], self._values[len(self) - 1] = sample.time, sample.value
+        if len(self) == ROOM:
             self._restore(self.snapshot(), first=_FORGOTTEN)
 
     def _keep_score(self, sample: Sample, estimates: np.ndarray, spreads: np.ndarray) -> None:

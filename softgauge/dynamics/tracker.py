@@ -1,6 +1,6 @@
 """The tracker: a model that goes on learning from each result, and its replay of a history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,7 +32,7 @@ class Tracker:
     coverage: float
     worth: np.ndarray
     wander: np.ndarray
-    learned: dict[str, Snapshot]
+    learned: Mapping[str, Snapshot]
     learned_until: float
 
     def state(self, snapshot: Snapshot | None = None) -> State:
@@ -50,12 +50,11 @@ class Tracker:
         it goes on from an earlier call, and the results are those that have come back since.
         """
         progress, blocks = progress or Progress(), list[np.ndarray]()
-        snapshot = self.learned.get(line.name)
-        first = times.searchsorted(self.learned_until) if snapshot else len(times)
+        first = times.searchsorted(self.learned_until) if line.name in self.learned else len(times)
         for own, is_trained in ((times[:first], False), (times[first:], True)):
             if len(own):
                 if is_trained and not progress.is_trained:
-                    progress.state, progress.is_trained = snapshot, True
+                    progress.state, progress.is_trained = self.learned[line.name], True
                 if not isinstance(progress.state, State):
                     progress.state = self.state(progress.state)
                 is_due = (results.known <= own[-1]) & (results.known > (self.learned_until if is_trained else -np.inf))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-_BAND = 80  # rows
+_BAND = 50  # rows
 
 
 class Triangle:
-    """It is kept in bands of rows, each only as wide as its last. That saves two fifths of the memory and the work."""
+    """It is kept in bands of rows, each only as wide as its last. That saves nearly half of the memory and the work."""
 
     def __init__(self, room: int) -> None:
         self._bands = {start: np.zeros((_BAND, start + _BAND)) for start in range(0, room, _BAND)}

@@ -103,7 +103,9 @@ class Line:
         clock, and no later reading takes part.
         """
         held, area, first = self.areas.held, self.areas.area, self.areas.first
-        starts_of = tags[..., None] * held.shape[1]  # in the flat arrays, since picking a tag's row would copy it
+        starts_of = tags[..., np.newaxis] * len(
+            self._readings
+        )  # in the flat arrays, since picking a tag's row would copy it
         starts = self.times[rows] + step * (1 - backs[..., None])
         before = np.minimum(np.maximum(self.rows_at(starts), 0), rows)
         here, there = starts_of + rows, starts_of + before

@@ -1,5 +1,6 @@
 """Readings and results from a folder of exports, which may overlap, grow, be rewritten or be deleted."""
 
+import time
 from itertools import dropwhile, zip_longest
 from typing import Any
 
@@ -10,6 +11,7 @@ from softgauge.links.contract import BATCH_ROWS, Batch, Wanted
 from softgauge.links.folder import EARLIEST, LATEST, File, Folder
 from softgauge.schemas.errors import InputError, listed
 from softgauge.schemas.links import FolderLink
+from softgauge.tables.arrival import QUIET_SECONDS
 
 
 class FolderSource:
@@ -31,6 +33,9 @@ class FolderSource:
             self._forget()
         self._after, before = since, self._files
         self._files = self._folder.files(since)
+        if any(file.is_arriving for file in self._files) and not any(file.busy_since for file in before):
+            time.sleep(QUIET_SECONDS)  # as a rule it is complete, and a job that only catches up would miss it
+            self._files = self._folder.files(since)
         if any(file.is_held and not file.is_arriving for file in self._files):
             self._refuse_missing_tags()
         return self._results(since) if self._wanted.are_results else self._readings(since, before)
@@ -78,8 +83,8 @@ class FolderSource:
             self._merge(self._folder.rows(file), after)
         self._merged = set(files)
         if fresh or not self._batch_of_results or min(self._samples, default=LATEST) <= after:
-            self._samples = {time: self._samples[time] for time in sorted(self._samples) if time > after}
-            times = pd.DatetimeIndex([time for time, repeats in self._samples.items() for _ in repeats])
+            self._samples = {at: self._samples[at] for at in sorted(self._samples) if at > after}
+            times = pd.DatetimeIndex([at for at, repeats in self._samples.items() for _ in repeats])
             rows = [row for repeats in self._samples.values() for row in repeats]
             self._batch_of_results = self._batch(pd.DataFrame(rows, times, self._names))
         return self._batch_of_results
@@ -88,12 +93,12 @@ class FolderSource:
         """A file has the last word on its own columns, from its first time to its last."""
         blank = {name: None for name in rows if self._wanted.columns[name].type == "number"}
         first, last, later = rows.index[0], rows.index[-1], rows[rows.index > after]
-        given: dict[pd.Timestamp, list[Any]] = {time: [] for time in self._samples if first <= time <= last}
-        for time, row in zip(later.index, later.to_dict("records"), strict=True):
-            given.setdefault(time, []).append(row)
-        for time, repeats in given.items():
-            pairs = zip_longest(self._samples.get(time, []), repeats)
-            self._samples[time] = [(old or {}) | (new or blank) for old, new in pairs]
+        given: dict[pd.Timestamp, list[Any]] = {at: [] for at in self._samples if first <= at <= last}
+        for at, row in zip(later.index, later.to_dict("records"), strict=True):
+            given.setdefault(at, []).append(row)
+        for at, repeats in given.items():
+            pairs = zip_longest(self._samples.get(at, []), repeats)
+            self._samples[at] = [(old or {}) | (new or blank) for old, new in pairs]
 
     def _refuse_missing_tags(self) -> None:
         if missing := [name for name in self._wanted.needed if name not in (self._wanted.time, *self._folder.columns)]:

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import numpy as np
@@ -14,11 +14,13 @@ from softgauge.live.results import mirror
 from softgauge.live.setting import MINUTE, Setting
 from softgauge.live.store import EVER, Store, now
 from softgauge.live.troubles import Connection, Troubles, Unavailable, described
+from softgauge.live.turns import Turns
 from softgauge.schemas.jobs import Link, LiveJob
 
 _LAB_WAIT = 300  # seconds for which old rows wait for a laboratory that is down
 _TIDY_SECONDS = 3600
 _AHEAD = 5 * MINUTE
+_CATCHING_UP, _ESTIMATING = Turns(3), Turns(0.2)
 
 
 class Running:
@@ -45,13 +47,15 @@ class Running:
         self._delivered = {cursor: store.fact(cursor, EVER) for cursor in self._outputs}
         self._gauge: Gauge | None = None
         self._results: Batch | None = None
-        self._tidied, self.count = -np.inf, 0
+        self._is_behind, self._tidied, self.count = True, -np.inf, 0
 
     def cycle(self) -> bool:
         """Whether more rows are waiting. The outputs are served even when nothing could be read or kept."""
         has_more = False
         try:
-            has_more = self._advance()
+            with _CATCHING_UP.taken() if self._is_behind else nullcontext():
+                self._is_behind = True
+                self._is_behind = has_more = self._advance()
             self._troubles.note("the job", None)
         except Unavailable:
             pass
@@ -77,8 +81,10 @@ class Running:
             is_present = now() - int(batch.times[0].astype(np.int64)) < self._stale * 1e6
             if not is_present and self._troubles.lasted("lab") < _LAB_WAIT:
                 return False
+        gauge.caught_up()
         if len(batch.times):
-            gauge.take(batch)
+            with _ESTIMATING.taken():
+                gauge.take(batch)
             self.count += int((batch.times.astype(np.int64) > self._start).sum())
         if time.monotonic() > self._tidied + _TIDY_SECONDS or batch.has_more:
             gauge.forget(min(self._delivered.values(), default=gauge.last))

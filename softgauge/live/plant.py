@@ -104,7 +104,7 @@ class Post:
 
 class Plant:
     def __init__(self, jobs: Mapping[str, LiveJob], herald: Herald) -> None:
-        champions = {name: Champion(name) for name in {job.recipe for job in jobs.values()}}
+        champions = {name: Champion(name, is_lean=True) for name in {job.recipe for job in jobs.values()}}
         self.posts, self._herald = [Post(name, job, champions[job.recipe]) for name, job in jobs.items()], herald
         self._office = Troubles("MLflow and Prefect", float("inf"), print)
         threadpool_limits(1, "blas")  # the matrices are small

@@ -12,6 +12,7 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
+from scipy.sparse import issparse
 
 from softgauge.model.model import Model
 from softgauge.schemas.errors import InputError
@@ -59,6 +60,8 @@ def read_model(content: bytes) -> Model:
 
 
 def _stored(value: Any, archive: ZipFile) -> Any:
+    if issparse(value):
+        value = value.toarray()
     if isinstance(value, np.ndarray):
         with archive.open(name := f"{len(archive.filelist)}.npy", "w", force_zip64=True) as file:
             np.save(file, value, allow_pickle=False)

@@ -14,7 +14,7 @@ from softgauge.tables.zones import Clock
 
 # What historians and well logs write in place of a value. So is anything from 1e29 up.
 _MARKERS = (-999, -999.25, -999.9, -999.99, -9999, -9999.25, -9999.9, -9999.99, -99999, -999999)
-_HUGE = 1e29
+_HIGHEST_MARKER, _HUGE = max(_MARKERS), 1e29
 SIDES = {"below a limit": -1, "above a limit": 1}
 
 
@@ -109,8 +109,8 @@ def _limits(words: pd.Series, side: int, numbers: np.ndarray, layout: FileOption
 
 def _markers(numbers: np.ndarray, column: Column) -> np.ndarray:
     """The positions of numbers that stand for a missing value."""
-    is_suspect = (numbers <= max(_MARKERS)) | (numbers >= _HUGE)
-    if not (column.missing or is_suspect.any()):
+    is_plain = _HIGHEST_MARKER < numbers[0] < _HUGE if len(numbers) == 1 else False  # a single row is in a hurry
+    if not column.missing and (is_plain or not ((numbers <= _HIGHEST_MARKER) | (numbers >= _HUGE)).any()):
         return np.arange(0)
     own = [marker for marker in column.missing if isinstance(marker, float)]
     return np.flatnonzero(np.isin(numbers, [*_MARKERS, *own]) | (np.abs(numbers) >= _HUGE))
