@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from softgauge.schemas.errors import InputError
+from softgauge.startup import give_memory_back
 
 if TYPE_CHECKING:
     from softgauge.schemas.jobs import LiveJob
@@ -33,6 +34,7 @@ def live(
     file = (jobs or Workspace().folder() / "jobs.toml").resolve()
     if not (found := load_toml(file, Jobs).live(file.parent)):
         raise InputError(f'{file} has no job with do = "live".')
+    give_memory_back()
     from softgauge.flows.alarms import herald
     from softgauge.live.plant import Plant
 

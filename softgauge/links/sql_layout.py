@@ -32,7 +32,7 @@ class Layout:
     headers: dict[str, str]
     long: Long | None
     tags: dict[Any, str]
-    sample: pd.DataFrame
+    qualities: pd.DataFrame  # of some rows, to tell the usual codes by
 
 
 def find_layout(database: Database, link: SqlLink, wanted: Wanted) -> Layout | None:
@@ -82,7 +82,7 @@ def find_layout(database: Database, link: SqlLink, wanted: Wanted) -> Layout | N
             if all(isinstance(cell, str) for cell in tags):  # a tag may be logged for the first time later
                 tags = {s: name for name in others if name not in named for s in (name, *others[name].aliases)} | tags
     as_added = [sa.column(order)] if order else _as_added(database, link, rows, sample)
-    return Layout(rows, time, times, as_added, matched, long, tags, sample)
+    return Layout(rows, time, times, as_added, matched, long, tags, sample[long.qualities if long else []].copy())
 
 
 def has_digits(cell: Any) -> bool:

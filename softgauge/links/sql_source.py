@@ -130,7 +130,7 @@ class _Table:
             is_bad = np.zeros(len(seen), dtype=bool)
             for at, header in enumerate(self.layout.long.qualities if self.layout.long else []):
                 own = pd.Series([each[at] for each in seen], dtype=object, name=header).astype("str")
-                usual = is_bad_quality(pd.concat([own, self.layout.sample[header]]))[: len(seen)]
+                usual = is_bad_quality(pd.concat([own, self.layout.qualities[header]]))[: len(seen)]
                 is_bad |= ~own.str.strip().str.casefold().isin(good).to_numpy() if good else usual
             self._verdicts = dict(zip(seen, is_bad.tolist(), strict=True))
         return self._verdicts[codes]

@@ -20,7 +20,7 @@ from softgauge.schemas.columns import FileOptions
 from softgauge.tables.conversion import convert
 
 _PLAIN = FileOptions()
-_SPARE_ROWS = 200
+_SPARE_ROWS = 100
 _MOST_ROWS = 1_000_000
 
 
