@@ -14,6 +14,7 @@ from softgauge.features.lags import lag_name
 from softgauge.model.domain import Domain
 from softgauge.model.estimates import BAD_WIDENING, UNCERTAIN_WIDENING, Estimates, from_predictor, from_replay
 from softgauge.model.habits import Fault, Habits
+from softgauge.model.insight import Insight
 from softgauge.model.intake import Intake, Notes, Rows, cells_of
 from softgauge.model.intervals import ErrorSpread
 from softgauge.model.past import Past, TablesPast
@@ -54,6 +55,7 @@ class Memory:
     target_ends: np.ndarray | None = None
     last_time: float | None = None
     offset: float | None = None
+    insights: dict[str, Insight] | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 The names here and the parts' fields are the format: a change to one needs a migration. A class may move or be renamed.
 """
 
+from softgauge.dynamics.equation import Equation, Term
 from softgauge.dynamics.kernel import Kernel
 from softgauge.dynamics.member import Member
 from softgauge.dynamics.practice import BiasedPLS
@@ -23,6 +24,7 @@ from softgauge.features.dataset import Features
 from softgauge.features.lags import LagFeatures
 from softgauge.model.domain import Domain
 from softgauge.model.habits import Habits
+from softgauge.model.insight import Driver, Insight
 from softgauge.model.intervals import ErrorSpread
 from softgauge.model.model import Memory
 from softgauge.model.predictor import Adapter, Head, Predictor, TargetLimits
@@ -57,6 +59,11 @@ KINDS: dict[str, type] = {
     "warp": Warp,
     "kernel": Kernel,
     "snapshot": Snapshot,
+    # For the engineer
+    "insight": Insight,
+    "driver": Driver,
+    "equation": Equation,
+    "term": Term,
     # Formulas
     "linear": Linear,
     "sum": Sum,
