@@ -14,6 +14,7 @@ OrderingRole = Literal["lead_time", "stock", "on_order", "price", "description",
 Role = Literal["input", "id", "time", "reported", "group", "series", "x", "y", OrderingRole, "ignore"]
 ColumnType = Literal["number", "text", "date"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
+Sign = Literal["positive", "negative"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Span = NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat]  # fixed, or between bounds
 
@@ -91,6 +92,7 @@ class Column(Section):
     keep: bool = False
     delay: Span | None = None
     window: Span | None = None
+    gain: Sign | dict[str, Sign] | None = None  # for all targets, or by target
 
     @model_validator(mode="before")
     @classmethod
@@ -107,7 +109,14 @@ class Column(Section):
             raise ValueError("The bounds of a delay or a window must go from low to high.")
         if self.type == "date" and self.role == "input":
             raise ValueError("A date cannot be an input. Give it the role 'time' or 'id'.")
+        if self.gain and (self.role, self.type) != ("input", "number"):
+            raise ValueError("Only a number input can have a gain.")
         return self
+
+    def sign_for(self, target: str) -> int:
+        """1 or -1 if the sign of its gain is stated, and else 0."""
+        sign = self.gain.get(target) if isinstance(self.gain, dict) else self.gain
+        return {"positive": 1, "negative": -1, None: 0}[sign]
 
     @property
     def delays(self) -> tuple[float, float]:

@@ -165,6 +165,9 @@ class Recipe(Section):
         for stage in dict.fromkeys(stages):
             if stage and stage not in self.stages:
                 yield f"'{stage}' is not among the stages.{did_you_mean(stage, self.stages)}"
+        for name in {name for c in self.columns.values() if isinstance(c.gain, dict) for name in c.gain}:
+            if name not in self.targets:
+                yield f"A gain is stated for '{name}', which is no target.{did_you_mean(name, self.targets)}"
         if both := self.columns.keys() & self.targets.keys():
             yield f"{listed(sorted(both))} cannot be both a column and a target."
 

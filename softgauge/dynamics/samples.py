@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 
 from softgauge.dynamics.kernel import Block, blocks_of
+from softgauge.dynamics.shapes import Limits
 from softgauge.dynamics.views import Past, Tags, bin_edges
-from softgauge.dynamics.windows import Effect, Limits, look_backs
+from softgauge.dynamics.windows import Effect, look_backs
 from softgauge.features.timeline import Line, Moments
 
 _LATEST_SAMPLES = 750

@@ -2,25 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_ndtr, logsumexp
 
 from softgauge.dynamics.kernel import Block, Kernel
+from softgauge.dynamics.shapes import Limits, Shapes
 
 _GROWTH = 0.1  # of the look-backs, from one to the next
-_SPANS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 33, 41, 50, 60)  # how many look-backs a window may cover
-_PROMPT_ODDS = 3
 _FEWEST_EFFECTS, _MOST_EFFECTS = 3, 8
 _WORTH_TRYING, _WORTH_KEEPING = -4, -1  # as logarithms of a Bayes factor
-
-
-class Limits(NamedTuple):
-    """What the recipe allows one tag, in steps."""
-
-    delay: tuple[float, float] = (0, np.inf)
-    window: tuple[float, float] = (0, np.inf)
 
 
 @dataclass(frozen=True)
@@ -59,10 +50,10 @@ def find_effects(
     The search runs on data from which the drift is taken out, so that two things that merely drift together do not
     count as related. It runs twice, since what looked like drift at first may be the tags' doing.
     """
-    left = y
+    left, shapes = y, Shapes(backs, limits)
     for _ in range(2):
         whitening = Whitening(left, blocks)
-        search = _Search(whitening(sums), whitening(y), backs, limits)
+        search = Search(whitening(sums), whitening(y), shapes, limits)
         effects = search.run()
         left = y - features(sums, effects) @ search.gains(effects)
     return effects, search.evidence([])[0]
@@ -84,35 +75,27 @@ def strongest_window(
     sums: np.ndarray, y: np.ndarray, backs: np.ndarray, limits: Sequence[Limits]
 ) -> tuple[float, float, float]:
     """In whitened data, the evidence for the likeliest tag, and the look-backs just outside its best window."""
-    search = _Search(sums, y, backs, limits)
-    by_tag, gains = search.evidence([])
+    by_tag, gains = Search(sums, y, shapes := Shapes(backs, limits), limits).evidence([])
     window = np.abs(gains[by_tag.argmax()]).argmax()
-    return by_tag.max(), *backs.take([search.near[window] - 1, search.far[window] + 1], mode="clip")
+    return by_tag.max(), *backs.take([shapes.near[window] - 1, shapes.far[window] + 1], mode="clip")
 
 
 def features(sums: np.ndarray, effects: Sequence[Effect]) -> np.ndarray:
     return np.array([sums[:, :, effect.tag] @ effect.weights for effect in effects]).reshape(-1, len(sums)).T
 
 
-class _Search:
-    """A window's mean is the difference of two sums, so one Gram matrix for each tag scores all its windows."""
+class Search:
+    """A filter is a weighted sum of a tag's sums, so one Gram matrix for each tag scores all its filters.
 
-    def __init__(self, sums: np.ndarray, y: np.ndarray, backs: np.ndarray, limits: Sequence[Limits]) -> None:
-        self._sums, self._y, self._limits = sums, y, limits
+    The sums and `y` are whitened. `signs` has 1 or -1 for a tag whose gain must have that sign, and else 0.
+    """
+
+    def __init__(
+        self, sums: np.ndarray, y: np.ndarray, shapes: Shapes, limits: Sequence[Limits], signs: np.ndarray | None = None
+    ) -> None:
+        self._sums, self._y, self._shapes, self._limits, self._signs = sums, y, shapes, limits, signs
         self._by_tag = np.ascontiguousarray(sums.transpose(2, 1, 0))
-        near, far = np.triu_indices(len(backs), 1)
-        allowed = np.array([_allowed(own, backs, near, far) for own in limits])
-        is_tried = allowed.any(axis=0)
-        self.near, self.far, self._widths = near[is_tried], far[is_tried], (backs[far] - backs[near])[is_tried]
-        # Short and long delays are equally likely for their size, and none at all is likelier.
-        odds = (
-            np.where(self.near, 1, _PROMPT_ODDS) * (np.gradient(backs) / (backs + 3))[self.near] * allowed[:, is_tried]
-        )
-        with np.errstate(divide="ignore"):
-            self._prior = np.log(odds / odds.sum(axis=1, keepdims=True) / len(limits))
-        gram = self._by_tag @ self._by_tag.mT
-        near, far = self.near, self.far
-        self._squares = (gram[:, near, near] + gram[:, far, far] - 2 * gram[:, near, far]) / self._widths**2
+        self._squares = np.array([np.vecdot(shapes.weights @ (own @ own.T), shapes.weights) for own in self._by_tag])
 
     def run(self) -> list[Effect]:
         """Tags whose delay is stated come first, and stay. Each effect is found again once others have joined it."""
@@ -142,31 +125,23 @@ class _Search:
         return np.linalg.solve(Z.T @ Z + np.eye(len(effects)), Z.T @ self._y)
 
     def evidence(self, given: Sequence[Effect]) -> tuple[np.ndarray, np.ndarray]:
-        """Beyond what the given effects explain: each tag's evidence, and each window's gain times its chance."""
+        """Beyond what the given effects explain: each tag's evidence, and each shape's gain times its chance."""
         Z = features(self._sums, given)
         basis = Z @ np.linalg.inv(np.linalg.cholesky(Z.T @ Z + np.eye(len(given)))).T
         left = self._y - basis @ (basis.T @ self._y)
-        products = self._by_tag @ np.column_stack([left, basis])
-        products = (products[:, self.far] - products[:, self.near]) / self._widths[:, None]
-        precision = (self._squares - (products[:, :, 1:] ** 2).sum(axis=2)).clip(0) + 1
-        explained = (products[:, :, 0] ** 2 / precision / (self._y @ left + 1e-12)).clip(max=1 - 1e-9)
-        odds = self._prior - len(left) / 2 * np.log1p(-explained) - np.log(precision) / 2
+        products = (self._by_tag @ np.column_stack([left, basis])).transpose(2, 0, 1) @ self._shapes.weights.T
+        precision, products = (self._squares - (products[1:] ** 2).sum(axis=0)).clip(0) + 1, products[0]
+        explained = (products**2 / precision / (self._y @ left + 1e-12)).clip(max=1 - 1e-9)
+        odds = self._shapes.prior - len(left) / 2 * np.log1p(-explained) - np.log(precision) / 2
+        if self._signs is not None:
+            sureness = self._signs[:, None] * products / np.sqrt(precision * (self._y @ left + 1e-12) / len(left))
+            odds += np.log(2) + log_ndtr(sureness)
         by_tag = logsumexp(odds, axis=1)
-        return by_tag, np.exp(odds - by_tag[:, None]) * products[:, :, 0] / precision
+        return by_tag, np.exp(odds - by_tag[:, None]) * products / precision
 
     def _best(self, given: Sequence[Effect], tag: int | None = None) -> Effect:
-        """The likeliest tag, with all its windows averaged by their chance. That is smoother than the best alone."""
+        """The likeliest tag, with all its shapes averaged by their chance. That is smoother than the best alone."""
         by_tag, gains = self.evidence(given)
         tag = int(by_tag.argmax()) if tag is None else tag
-        shares = gains[tag] / (np.abs(gains[tag]).sum() + 1e-300) / self._widths * (np.sign(gains[tag].sum()) or 1)
-        count = self._sums.shape[1]
-        return Effect(tag, np.bincount(self.far, shares, count) - np.bincount(self.near, shares, count), by_tag[tag])
-
-
-def _allowed(limits: Limits, backs: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
-    """The windows within the limits, or else those that miss them least."""
-    if limits == Limits():
-        return np.isin(far - near, _SPANS)
-    delays, widths = backs[near], backs[far] - backs[near]
-    miss = np.abs(delays - delays.clip(*limits.delay)) + np.abs(widths - widths.clip(*limits.window))
-    return miss <= miss.min()
+        shares = gains[tag] / (np.abs(gains[tag]).sum() + 1e-300) * (np.sign(gains[tag].sum()) or 1)
+        return Effect(tag, shares @ self._shapes.weights, by_tag[tag])

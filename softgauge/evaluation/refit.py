@@ -5,6 +5,7 @@ import numpy as np
 from softgauge.data.checked import CheckedData
 from softgauge.data.clock import minutes
 from softgauge.evaluation.evaluation import Evaluation
+from softgauge.evaluation.insights import insight_into
 from softgauge.evaluation.replaying import fit_replayer
 from softgauge.evaluation.splits import cross_validated
 from softgauge.evaluation.tuning import tune
@@ -52,6 +53,7 @@ def refit(evaluation: Evaluation, checked: CheckedData) -> Model:
         habits=_habits(checked, data),
         reference=data.inputs.X[thinned(np.arange(len(data)), _REFERENCE_ROWS)],
         target_ends=np.array([least - reach, most + reach]),
+        insights={name: insight_into(evaluation, predictor, at) for at, name in enumerate(data.recipe.targets)},
         last_time=_last_time(checked),
         offset=checked.clock.offset / np.timedelta64(1, "m") if checked.clock else None,
     )

@@ -4,20 +4,20 @@ import numpy as np
 
 from softgauge.dynamics.practice import BiasedPLS
 from softgauge.dynamics.samples import Samples
+from softgauge.dynamics.shapes import Limits
 from softgauge.dynamics.training import train_trackers
-from softgauge.dynamics.windows import Limits
 from softgauge.evaluation.splits import Fold
 from softgauge.features.dataset import Dataset
 from softgauge.model.predictor import TargetLimits
 from softgauge.model.replayer import Replayer
 from softgauge.schemas.errors import InputError
 
-_FEWEST_SAMPLES = 4
+FEWEST_SAMPLES = 4
 
 
 def fit_replayer(data: Dataset, rows: np.ndarray, name: str) -> Replayer:
     recipe, limits = data.recipe, TargetLimits.of(data.recipe, data.y[rows])
-    targets = [_samples(data, rows, at) for at in range(len(recipe.targets))]
+    targets = [samples_of(data, rows, at) for at in range(len(recipe.targets))]
     if recipe.candidates[name].model == "tracker":
         return Replayer(train_trackers(targets, recipe.coverage), limits)
     return Replayer([BiasedPLS.train(samples, recipe.coverage) for samples in targets], limits)
@@ -28,18 +28,18 @@ def validate_replayer(data: Dataset, fold: Fold, name: str) -> np.ndarray:
     middle, estimates = len(fold.inner) // 2, []
     for inner in filter(None, (fold.inner[:middle], fold.inner[middle:])):
         rows = np.concatenate([own.test for own in inner])
-        if np.isfinite(data.y[inner[0].train]).sum(axis=0).min() < _FEWEST_SAMPLES:
+        if np.isfinite(data.y[inner[0].train]).sum(axis=0).min() < FEWEST_SAMPLES:
             estimates.append(np.full(data.y[rows].shape, np.nan))
         else:
             estimates.append(fit_replayer(data, inner[0].train, name).replay(data.inputs[rows]).predicted)
     return np.vstack(estimates)
 
 
-def _samples(data: Dataset, rows: np.ndarray, target: int) -> Samples:
+def samples_of(data: Dataset, rows: np.ndarray, target: int) -> Samples:
     recipe, moments = data.recipe, data.inputs.moments
     assert moments
     rows, name = data.measured(rows[moments.line[rows] >= 0], [target]), list(recipe.targets)[target]
-    if len(rows) < _FEWEST_SAMPLES:
+    if len(rows) < FEWEST_SAMPLES:
         raise InputError(
             f"Too few measurements of '{name}' come before the held-out rows. Give it a recipe of its own."
         )

@@ -76,6 +76,12 @@ class Features:
     def columns_for(self, targets: Sequence[int]) -> np.ndarray:
         return np.flatnonzero(self.usable[list(targets)].all(axis=0))
 
+    def origins(self, recipe: Recipe) -> list[str | None]:
+        """The input that each column of X is or comes from. It is None for earlier results, and for a position."""
+        derived = self.history.learned_from(recipe) if self.history else {}
+        origins = {self.renamed.get(name, name): tag for name, tag in derived.items()}
+        return [origins.get(name, name if name in recipe.inputs else None) for name in self.names]
+
     def derived_column(self, name: str) -> int:
         return self.names.index(self.renamed.get(name, name))
 
@@ -87,7 +93,10 @@ class Features:
         for at, name in enumerate(self.names):
             if name in values:
                 X[:, at] = self._codes(name, values[name]) if name in self.categories else values[name]
-        offset = np.zeros((rows, len(recipe.targets)))
+        return self.inputs(X, recipe)
+
+    def inputs(self, X: np.ndarray, recipe: Recipe) -> Inputs:
+        offset = np.zeros((len(X), len(recipe.targets)))
         for at, target in enumerate(recipe.targets.values()):
             if target.reference:
                 offset[:, at] = X[:, self.names.index(target.reference)]
@@ -152,7 +161,7 @@ class Dataset:
             if not (is_usable := is_usable & has_history).any():
                 raise InputError(f"The history is too short: {history.needs(recipe)}.")
         inputs = features.encode(values, derived, recipe, len(frame))
-        if recipe.is_replayed:
+        if recipe.lags:
             log, count = dict(data.inputs.items()), len(data.inputs)
             blocks = (data.inputs[at : at + _BLOCK_ROWS] for at in range(0, count, _BLOCK_ROWS))
             encoded = (features.encode(dict(own.items()), {}, recipe, len(own)) for own in blocks)

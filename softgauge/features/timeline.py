@@ -10,7 +10,7 @@ import numpy as np
 from softgauge.features.areas import Areas
 
 _JUST_AFTER = 1e-6  # minutes
-_PAUSE = 6  # steps
+_PAUSE, _LONGEST_PAUSE = 6, 20_000  # steps
 
 
 def known_times(sampled: np.ndarray, reported: np.ndarray, delay: float | None) -> np.ndarray:
@@ -119,6 +119,15 @@ class Line:
             self._by_flow.clear()  # each is as large as the history
             line = self._by_flow[tag] = Line(self.name, np.append(0, self._passed(tag, 0)), self._readings, [])
         return line
+
+    def in_steps(self, tags: list[str], wanted: set[str], step: float) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Some tags' readings at even steps, as a control system scans them, and the step of each row.
+
+        `tags` names the columns. A pause takes no more steps than any filter needs to settle.
+        """
+        steps = np.append(0, np.cumsum(np.diff(np.round((self.times - self.times[0]) / step)).clip(max=_LONGEST_PAUSE)))
+        rows = steps.searchsorted(np.arange(steps[-1] + 1), side="right") - 1
+        return {tag: self.readings[rows, tags.index(tag)] for tag in wanted}, steps.astype(int)
 
     def silence(self, rows: np.ndarray, tag: int) -> np.ndarray:
         """For how long a tag has given no reading at each row."""

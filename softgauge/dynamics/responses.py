@@ -1,0 +1,102 @@
+"""Identifying a plant: how much each tag moves a target once settled, and through which filter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from softgauge.dynamics.samples import Samples
+from softgauge.dynamics.shapes import Limits, Shapes
+from softgauge.dynamics.views import Past
+from softgauge.dynamics.windows import Effect, Search, Whitening, features
+
+_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Tags and `y` are standardised. `sums` is by sample, look-back and tag, and `whiten` makes errors independent."""
+
+    sums: np.ndarray
+    y: np.ndarray
+    shapes: Shapes
+    signs: np.ndarray
+    whiten: Callable[[np.ndarray], np.ndarray]
+    effects: list[Effect]
+    likeliest: list[int]  # each effect's one best shape
+
+    @classmethod
+    def in_time(cls, samples: Samples, signs: np.ndarray) -> Self:
+        sums = samples.gather(partial(samples.tags.sums, backs=samples.backs))
+        shapes = Shapes(samples.backs, samples.limits, with_lags=True)
+        return cls._found(
+            sums, samples.values, shapes, samples.limits, signs, partial(Whitening, blocks=samples.blocks)
+        )
+
+    @classmethod
+    def in_rows(cls, standard: np.ndarray, values: np.ndarray, signs: np.ndarray) -> Self:
+        """Where each row stands alone."""
+
+        def whitening(left: np.ndarray) -> Callable:
+            return lambda columns: (columns - columns.mean(axis=0)) / max(left.std(), 1e-6)
+
+        sums, limits = np.stack([0 * standard, standard], axis=1), [Limits()] * standard.shape[1]
+        return cls._found(sums, values, Shapes(np.arange(2.0), limits), limits, signs, whitening)
+
+    @classmethod
+    def _found(
+        cls,
+        sums: np.ndarray,
+        values: np.ndarray,
+        shapes: Shapes,
+        limits: Sequence[Limits],
+        signs: np.ndarray,
+        whitening: Callable,
+    ) -> Self:
+        """What looked like drift or noise at first may be the tags' doing, so it searches again with less of that."""
+        left = y = (values - values.mean()) / (values.std() or 1)
+        for _ in range(_ROUNDS):
+            whiten = whitening(left)
+            search = Search(whiten(sums), whiten(y), shapes, limits, signs)
+            effects = search.run()
+            left = y - features(sums, effects) @ search.gains(effects)
+        others = [effects[:at] + effects[at + 1 :] for at in range(len(effects))]
+        likeliest = [
+            np.abs(search.evidence(rest)[1][own.tag]).argmax() for own, rest in zip(effects, others, strict=True)
+        ]
+        return cls(sums, y, shapes, signs, whitening(left), effects, likeliest)
+
+    def with_evidence(self, least: float) -> Self:
+        kept = [at for at, effect in enumerate(self.effects) if effect.evidence > least]
+        return replace(self, effects=[self.effects[at] for at in kept], likeliest=[self.likeliest[at] for at in kept])
+
+    @cached_property
+    def filtered(self) -> np.ndarray:
+        """A column for each effect."""
+        return features(self.sums, self.effects)
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        return signed_gains(
+            self.whiten(self.filtered), self.whiten(self.y), self.signs[[own.tag for own in self.effects]]
+        )
+
+
+@dataclass(frozen=True)
+class Signed:
+    """The part of an estimate that comes from the tags whose sign is stated. No other part sees them."""
+
+    past: Past
+    gains: np.ndarray
+
+
+def signed_gains(Z: np.ndarray, y: np.ndarray, signs: np.ndarray, penalty: float = 1) -> np.ndarray:
+    """Ridge regression in which a gain has the sign that is stated for it, if one is."""
+    if not Z.shape[1]:
+        return np.zeros(0)
+    factor = np.linalg.cholesky(Z.T @ Z + penalty * np.eye(Z.shape[1]))
+    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    return lsq_linear(factor.T, np.linalg.solve(factor, Z.T @ y), bounds, method="bvls").x.clip(*bounds)
