@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "benchmarks.md"
 SECTIONS = [
     "plants",
+    "drivers",
     "accuracy",
     "honesty",
     "forest_search",

@@ -8,7 +8,6 @@ from scipy.stats import gmean
 
 import softgauge
 from benchmarks.measure import Setting, markdown, rmse
-from softgauge.evaluation.importance import permutation_importance
 from softgauge.simulators.noise import KINDS, simulate
 
 SEEDS = 40
@@ -57,7 +56,8 @@ def _one_table(setting: Setting, listed: pd.DataFrame) -> dict:
     name, time, group = listed.iloc[0][["table", "time", "group"]]
     train, test = (softgauge.read_table(setting.data / "suite" / name / f"{part}.csv") for part in ("train", "test"))
     result = softgauge.fit(train, list(listed["target"]), time=time or None, group=group or None)
-    healthy, main = result.model.predict(test), permutation_importance(result.evaluation).idxmax()
+    healthy, first = result.model.predict(test), result.model.recipe.inputs[0]
+    main = pd.Series({target: own[0]["input"] if own else first for target, own in result.model.drivers.items()})
 
     def covered(answer: pd.DataFrame, target: str) -> float:
         return test[target].between(answer[f"{target}_lo"], answer[f"{target}_hi"]).mean()

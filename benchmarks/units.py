@@ -12,7 +12,7 @@ STEP, DELAY = 5, 30  # minutes
 
 @dataclass(frozen=True)
 class Unit:
-    """`responses` has each true driver's impulse response, whose sum is its gain. `truth` is the quality in each row."""
+    """`responses` has each true driver's impulse response, whose sum is its gain. `truth` is each row's quality."""
 
     history: pd.DataFrame
     lab: pd.DataFrame
@@ -49,3 +49,41 @@ class Unit:
     def delay(self, tag: str) -> float:
         """The minutes until half of a step has shown."""
         return STEP * float(np.argmax(np.cumsum(self.responses[tag]) / self.gain(tag) >= 0.5))
+
+    @property
+    def settled(self) -> float:
+        """Where the quality would settle if every tag stayed at its last reading."""
+        latest_first = {tag: self.history[tag].to_numpy()[::-1] for tag in self.responses}
+        return self.truth[-1] + sum(
+            response @ (latest_first[tag][0] - latest_first[tag][: len(response)])
+            for tag, response in self.responses.items()
+        )
+
+    def left_of_gap(self, moves: dict[str, float], aim: float) -> float:
+        """The share of the gap to the aim that is left once the moves have settled too."""
+        return abs(1 - sum(self.gain(tag) * move for tag, move in moves.items()) / (aim - self.settled))
+
+
+def steered(seed: int, kind: str, rows: int = 6_000) -> Unit:
+    """A valve with a gain of +2, which is moved against an unseen disturbance.
+
+    An "analyser" controller sees the true quality in every step. An "operator" acts on each result, and has whims.
+    """
+    random, gap, late = np.random.default_rng(seed), 12, DELAY // STEP
+    unseen, whim = (
+        lfilter([size], [1, -kept], random.normal(size=rows)) for size, kept in [(0.15, 0.99), (0.08, 0.97)]
+    )
+    response = np.append(np.zeros(3), 2 * 0.3 * 0.7 ** np.arange(40))
+    valve, truth, noise, action = np.zeros(rows + len(response)), np.zeros(rows), random.normal(0, 0.1, rows), 0.0
+    for row in range(rows):
+        if kind == "analyser":
+            action -= 0.04 * truth[row - 1]
+        elif row % gap == late:
+            action -= 0.25 * (truth[row - late] + noise[row - late])
+        valve[row + len(response)] = action + whim[row] * (1 if kind == "operator" else 0.1)
+        truth[row] = unseen[row] + response @ valve[row + len(response) : row : -1]
+    times = pd.date_range("2025-01-01", periods=rows, freq=f"{STEP}min")
+    history = pd.DataFrame({"time": times, "valve": 50 + valve[len(response) :], "idle": 50 + np.roll(whim, rows // 2)})
+    return Unit(
+        history, history[["time"]].assign(quality=50 + truth + noise)[gap::gap], 50 + truth, {"valve": response}
+    )

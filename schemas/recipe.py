@@ -218,5 +218,7 @@ class Recipe(Section):
             yield "levels = false leaves nothing to learn from without a [lags] section."
         if "previous" in models and any(target.reference for target in self.targets.values()):
             yield "The rule 'previous' cannot go with a reference."
+        if self.demand and any(column.gain for column in self.columns.values()):
+            yield "A demand recipe cannot state a gain."
         if self.demand and (len(self.targets) > 1 or self.lags):
             yield "A demand recipe has one target and no [lags]."

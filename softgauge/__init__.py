@@ -33,6 +33,7 @@ _MODULE_OF = {
     "SparseRobustLSSVR": "estimators.lssvr",
     "ELMRegressor": "estimators.elm",
     "oob_importance": "estimators.trees",
+    "export": "decisions.export",
     "load_model": "tracking.registry",
 }
 __all__ = list(_MODULE_OF)

@@ -64,6 +64,17 @@ def test_bad_rows_get_a_4xx_or_a_note(served, body, status, said):
     assert said in answer.text
 
 
+def test_drivers_explanations_and_advice(served):
+    model, row = load_model("served", served.get("/health").json()["version"]), ROW | {"c": 0}
+    assert served.get("/drivers").json() == model.drivers
+    assert served.post("/explain", json=[row]).json() == model.explain(row).to_dict("records")
+    asked = {"rows": [row], "aim": {"y": 11}, "move": {"a": [0, None]}}
+    assert served.post("/advise", json=asked).json() == model.advise(row, {"y": 11}, {"a": (0, None)}).to_dict(
+        "records"
+    )
+    assert [served.post("/advise", json=body).status_code for body in ([row], asked | {"move": ["z"]})] == [422, 422]
+
+
 def test_the_token_is_needed_and_the_docs_need_no_network(served):
     assert served.post("/predict", json=[ROW], headers={"Authorization": "Bearer wrong"}).status_code == 401
     request = served.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]

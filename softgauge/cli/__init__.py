@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from softgauge.cli import learning, live, operating, using
+from softgauge.cli import asking, exporting, learning, live, operating, using
 from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
@@ -29,6 +29,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         learning.train,
     ],
     "Using a model": [using.predict, using.map, using.order, using.trend, operating.serve],
+    "Why, and what to do": [asking.drivers, asking.explain, asking.advise, exporting.export],
     "Operations": [
         operating.up,
         live.live,

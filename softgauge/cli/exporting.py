@@ -2,7 +2,7 @@
 
 from softgauge.cli.options import ModelName, Output
 from softgauge.cli.terminal import progress
-from softgauge.cli.using import _champion
+from softgauge.cli.using import champion
 
 
 def export(name: ModelName, /, *, output: Output) -> None:
@@ -13,7 +13,7 @@ def export(name: ModelName, /, *, output: Output) -> None:
         output: A .st file of Structured Text, an .xlsx workbook or a .py file.
     """
     with progress("Exporting"):
-        model = _champion(name)
+        model = champion(name)
         from softgauge.decisions.export import export
 
         sentences = export(model, output)

@@ -26,11 +26,11 @@ def predict(
         output: A .csv, .xlsx or .parquet file.
     """
     with progress("Predicting"):
-        model = _champion(name)
+        model = champion(name)
         from softgauge.pipeline.predicting import predict_file
 
         tally = predict_file(model, reading.files(data, joined), output)
-    print(f"Wrote {output}. {tally}{_caveats(model)}")
+    print(f"Wrote {output}. {tally}{caveats(model)}")
 
 
 def map(name: ModelName, grid: Path, /, *, output: Output, reading: FileFlags = AS_FOUND) -> None:
@@ -42,11 +42,11 @@ def map(name: ModelName, grid: Path, /, *, output: Output, reading: FileFlags = 
         output: The folder to write to.
     """
     with progress("Mapping"):
-        model = _champion(name)
+        model = champion(name)
         from softgauge.decisions.maps import write_maps
 
         written = write_maps(model, reading.files(grid, ""), output)
-    print(f"Wrote {' and '.join(str(path) for path in written)}.{_caveats(model)}")
+    print(f"Wrote {' and '.join(str(path) for path in written)}.{caveats(model)}")
 
 
 def order(
@@ -78,7 +78,7 @@ def order(
         fleet: The number of aircraft, where consumption is per aircraft.
     """
     with progress("Planning"):
-        level, model = _share(service_level), _champion(name)
+        level, model = _share(service_level), champion(name)
         from softgauge.decisions.order import Terms, plan_order
         from softgauge.rejections import keep_rejected
         from softgauge.tables.outputs import is_order, is_order_page, refuse_overwrite
@@ -96,7 +96,7 @@ def order(
         if planned.page:
             write_text(page, planned.page.html())
     drawn = f" {page} shows service against cost." if planned.page else ""
-    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{drawn}{_caveats(model)}", sep="\n")
+    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{drawn}{caveats(model)}", sep="\n")
 
 
 def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", reading: FileFlags = AS_FOUND) -> None:
@@ -108,7 +108,7 @@ def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", 
         output: The .html page to write.
     """
     with progress("Drawing"):
-        model = _champion(name)
+        model = champion(name)
         from softgauge.decisions.trend import trend_page
         from softgauge.tables.outputs import is_page, refuse_overwrite
         from softgauge.tables.writer import write_text
@@ -119,7 +119,7 @@ def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", 
         write_text(output, page.html())
     print(
         *(line for section in page.sections for line in section.sentences),
-        f"Wrote {output}.{_caveats(model)}",
+        f"Wrote {output}.{caveats(model)}",
         sep="\n",
     )
 
@@ -133,16 +133,16 @@ def _share(text: str) -> float:
     return share
 
 
-def _caveats(model: "Model") -> str:
-    winner = model.memory.winner
-    caveats = {
-        " The model learned from simulated data.": model.memory.is_simulated,
-        f" No model beat the naive rule '{winner}', so that rule answers.": model.recipe.candidates[winner].is_naive,
-    }
-    return "".join(caveat for caveat, applies in caveats.items() if applies)
+def caveats(model: "Model") -> str:
+    simulated = " The model learned from simulated data." * model.memory.is_simulated
+    if not model.recipe.candidates[model.memory.winner].is_naive:
+        return simulated
+    from softgauge.report.verdict import rule_text
+
+    return f"{simulated} No model beat {rule_text(model.recipe, model.memory.winner)}, so that rule answers."
 
 
-def _champion(name: str) -> "Model":
+def champion(name: str) -> "Model":
     """MLflow and scikit-learn each take seconds to import, so they do it in a process each."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         download = pool.apply_async(_download, [name])

@@ -1,7 +1,7 @@
 """A short equation, of the kind that a control system can run: filtered tags, and a bias from the laboratory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,10 @@ class Term:
     def settled(self, readings: np.ndarray) -> np.ndarray:
         """d, for readings that have each stood for long. A gap is the usual value."""
         return np.nan_to_num(np.clip(readings, self.low, self.high) - self.usual)
+
+    def prompt(self) -> "Term":
+        """Without its delay and its filters."""
+        return replace(self, dead=0, window=1, speed=1)
 
     def part(self, filtered: np.ndarray) -> np.ndarray:
         return (self.gain + self.curve * filtered) * filtered
@@ -79,7 +83,7 @@ class Equation:
         return np.array(biases)
 
     def estimates(self, readings: Mapping[str, np.ndarray], results: np.ndarray, delay: int) -> np.ndarray:
-        """For a row each step. A result stands in the row of its sampling, and counts `delay` rows later, at least 1."""
+        """For a row each step. A result stands in the row of its sampling, and counts `delay` ≥ 1 rows later."""
         plain, sampled = self.without_bias(readings, len(results)), np.flatnonzero(np.isfinite(results))
         back = np.searchsorted(sampled + delay, np.arange(len(results)), side="right")
         return (plain + self.biases((results - plain)[sampled])[back]).clip(self.low, self.high)

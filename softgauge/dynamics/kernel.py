@@ -91,12 +91,16 @@ class Kernel:
         self, A: np.ndarray, B: np.ndarray, terms: np.ndarray, squares_of_B: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """For features that are scaled: the covariance through the tags, and that through time alone."""
-        line, distance, decay = self._geometry(A, B, squares(B) if squares_of_B is None else squares_of_B)
+        through_tags = self.through_tags(A, B, terms[-1], squares(B) if squares_of_B is None else squares_of_B)
+        return through_tags, (self.drifts @ terms[:-1].reshape(_TIME_TERMS, -1)).reshape(through_tags.shape) + 1
+
+    def through_tags(self, A: np.ndarray, B: np.ndarray, alike: np.ndarray, squares_of_B: np.ndarray) -> np.ndarray:
+        line, distance, decay = self._geometry(A, B, squares_of_B)
         curve = _matern(distance, decay)
-        through_tags = (self.sizes[1] * line + self.sizes[3] * curve) * terms[-1]
-        through_tags += self.sizes[0] * line
-        through_tags += self.sizes[2] * curve
-        return through_tags, (self.drifts @ terms[:-1].reshape(_TIME_TERMS, -1)).reshape(line.shape) + 1
+        covariances = (self.sizes[1] * line + self.sizes[3] * curve) * alike
+        covariances += self.sizes[0] * line
+        covariances += self.sizes[2] * curve
+        return covariances
 
     def own(self, A: np.ndarray) -> np.ndarray:
         """Each result's variance before anything is known."""

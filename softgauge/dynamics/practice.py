@@ -65,6 +65,8 @@ class BiasedPLS:
         [bias], back = self._biases(line, results, times, (self.filter,), start)
         predicted, age = self._without_bias(line, times) + bias, np.minimum(results.age_at(times), times - latest)
         low, high = predicted + np.array([min(self.ends[0], 0), max(self.ends[1], 0)])[:, None]
+        if progress.shares is not None:
+            progress.shares.append(self.past.at(line, line.rows_at(times).clip(0)) * self.gains)
         progress.state = [bias[-1], count + back[-1], times[-1] - age[-1]]
         return Replay(predicted, low, high, bias, np.full(len(times), np.inf), np.zeros(len(times)), age, count + back)
 
@@ -86,6 +88,7 @@ class BiasedPLS:
             if y.any() and (rank := np.linalg.matrix_rank(X - X.mean(axis=0), tol=1e-6)):
                 with warnings.catch_warnings(action="ignore"):  # that nothing is left to explain
                     gains = PLSRegression(min(components, rank)).fit(X, y).coef_[0]
+            gains[gains * samples.signs < 0] = 0
             level, until = samples.values.mean() - X.mean(axis=0) @ gains, samples.moments.time.max()
             fits.append(cls(past, gains, level, 1, np.zeros(2), samples.patience, until))
         return fits

@@ -10,10 +10,16 @@ from softgauge.dynamics.state import State
 
 @dataclass
 class Progress:
-    """What one target's follower has learned so far, and whether that builds on what it learned in training."""
+    """What one target's follower has learned so far, and whether that builds on what it learned in training.
+
+    If `shares` is a list, it gets each tag's part in the estimates, in blocks of rows. One that `is_brief` serves a
+    single call, as many others will.
+    """
 
     state: Any = None
     is_trained: bool = False
+    shares: list[np.ndarray] | None = None
+    is_brief: bool = False
 
     def saved(self) -> list:
         """The arguments that restore it, as plain data."""

@@ -1,7 +1,7 @@
 """Identifying a plant: how much each tag moves a target once settled, and through which filter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
 
@@ -10,7 +10,6 @@ from scipy.optimize import lsq_linear
 
 from softgauge.dynamics.samples import Samples
 from softgauge.dynamics.shapes import Limits, Shapes
-from softgauge.dynamics.views import Past
 from softgauge.dynamics.windows import Effect, Search, Whitening, features
 
 _ROUNDS = 2
@@ -27,10 +26,11 @@ class Responses:
     whiten: Callable[[np.ndarray], np.ndarray]
     effects: list[Effect]
     likeliest: list[int]  # each effect's one best shape
+    evidence: dict[int, float]  # for each tag that has effects, given the other tags'
 
     @classmethod
-    def in_time(cls, samples: Samples, signs: np.ndarray) -> Self:
-        sums = samples.gather(partial(samples.tags.sums, backs=samples.backs))
+    def in_time(cls, samples: Samples) -> Self:
+        signs, sums = samples.signs, samples.gather(partial(samples.tags.sums, backs=samples.backs))
         shapes = Shapes(samples.backs, samples.limits, with_lags=True)
         return cls._found(
             sums, samples.values, shapes, samples.limits, signs, partial(Whitening, blocks=samples.blocks)
@@ -61,17 +61,14 @@ class Responses:
         for _ in range(_ROUNDS):
             whiten = whitening(left)
             search = Search(whiten(sums), whiten(y), shapes, limits, signs)
-            effects = search.run()
+            effects = search.run(fewest=0)
             left = y - features(sums, effects) @ search.gains(effects)
-        others = [effects[:at] + effects[at + 1 :] for at in range(len(effects))]
-        likeliest = [
-            np.abs(search.evidence(rest)[1][own.tag]).argmax() for own, rest in zip(effects, others, strict=True)
-        ]
-        return cls(sums, y, shapes, signs, whitening(left), effects, likeliest)
-
-    def with_evidence(self, least: float) -> Self:
-        kept = [at for at, effect in enumerate(self.effects) if effect.evidence > least]
-        return replace(self, effects=[self.effects[at] for at in kept], likeliest=[self.likeliest[at] for at in kept])
+        likeliest, evidence = [], {}
+        for effect in effects:
+            by_shape = search.evidence([own for own in effects if own is not effect])[1][effect.tag]
+            likeliest.append(int(np.abs(by_shape).argmax()))
+            evidence[effect.tag] = search.evidence([own for own in effects if own.tag != effect.tag])[0][effect.tag]
+        return cls(sums, y, shapes, signs, whitening(left), effects, likeliest, evidence)
 
     @cached_property
     def filtered(self) -> np.ndarray:
@@ -83,14 +80,6 @@ class Responses:
         return signed_gains(
             self.whiten(self.filtered), self.whiten(self.y), self.signs[[own.tag for own in self.effects]]
         )
-
-
-@dataclass(frozen=True)
-class Signed:
-    """The part of an estimate that comes from the tags whose sign is stated. No other part sees them."""
-
-    past: Past
-    gains: np.ndarray
 
 
 def signed_gains(Z: np.ndarray, y: np.ndarray, signs: np.ndarray, penalty: float = 1) -> np.ndarray:

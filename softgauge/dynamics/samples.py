@@ -35,12 +35,20 @@ class Samples:
     backs: np.ndarray
     limits: list[Limits]
     are_flows: np.ndarray
+    signs: np.ndarray
 
     @classmethod
     def of(
-        cls, target: int, moments: Moments, values: np.ndarray, names: Mapping[int, str], stated: Mapping[int, Limits]
+        cls,
+        target: int,
+        moments: Moments,
+        values: np.ndarray,
+        names: Mapping[int, str],
+        stated: Mapping[int, Limits],
+        signs: Mapping[int, int],
     ) -> Self:
         """`names` has the columns that may be used, and `stated` the recipe's limits on some, in minutes.
+        `signs` has 1 or -1 for a column whose gain has a stated sign, and else 0.
 
         It looks back over 20 samples or 60 steps, but over no more than a sixth of the history.
         """
@@ -58,7 +66,9 @@ class Samples:
         limits = [Limits(*map(tuple, np.divide(stated.get(column, Limits()), step))) for column in tags.columns]
         backs = look_backs(max(2, min(np.ptp(moments.time) / step / 6, max(60, 20 * gap / step))), limits)
         are_flows = np.array([bool(re.search(_FLOW, names[column])) for column in tags.columns])
-        whole = cls(target, moments, values, gap, tags, backs, limits, are_flows)
+        whole = cls(
+            target, moments, values, gap, tags, backs, limits, are_flows, np.array([signs[at] for at in tags.columns])
+        )
         return whole[np.argsort(moments.time, kind="stable")[-_LATEST_SAMPLES:]]
 
     def __getitem__(self, rows: np.ndarray) -> Self:

@@ -1,7 +1,8 @@
 """What a tracker has learned on one line. Each result moves it on by one step, in bounded time and memory."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,6 +83,9 @@ class State:
     def __len__(self) -> int:
         return self._posteriors[0].count
 
+    def copy(self) -> "State":
+        return deepcopy(self, {id(own.member): own.member for own in self._posteriors})
+
     @property
     def latest(self) -> float:
         """When the latest sample was taken that it has learned from."""
@@ -98,6 +102,20 @@ class State:
         if self._seen:
             unsureness = np.sqrt(((spreads**2 + vagueness) / self._variances[:, None]).min(axis=0))
         return Outlook(predicted, low, high, correction, unsureness)
+
+    def estimator(self, times: np.ndarray, features: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """The estimate at a row's time for other features, with the members as sure as they are of that row."""
+        _, _, means, variances, drifts = self._expect(times, features)
+        weights = self._blend(*self._in_units(means, variances))[0]
+        alike = time_terms(times, self._times[: len(self)], self._gap)[-1]
+
+        def estimate(rows: np.ndarray, probes: np.ndarray) -> np.ndarray:
+            through_tags = np.array([own.mean_through_tags(probes, alike[rows]) for own in self._posteriors])
+            return (weights[:, rows] * self._in_units(through_tags + drifts[:, rows], variances[:, rows])[0]).sum(
+                axis=0
+            )
+
+        return estimate
 
     def take(self, sample: Sample) -> None:
         """An implausible result waits for the next. If that is off in the same way, the plant has taken a step.

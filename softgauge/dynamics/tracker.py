@@ -1,17 +1,19 @@
 """The tracker: a model that goes on learning from each result, and its replay of a history."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from softgauge.dynamics.member import Member
 from softgauge.dynamics.replay import Progress, Replay
 from softgauge.dynamics.state import Outlook, Sample, Snapshot, State
-from softgauge.dynamics.views import Past
+from softgauge.dynamics.views import Past, Signed
 from softgauge.dynamics.windows import span_of
 from softgauge.features.timeline import Line, Results
+from softgauge.statistics import shapley
 
 _BLOCK_ROWS = 192  # at a time, so that the kernel's arrays stay in the cache
 _FEATURE_ROWS = 4_096
@@ -34,6 +36,7 @@ class Tracker:
     wander: np.ndarray
     learned: Mapping[str, Snapshot]
     learned_until: float
+    signed: Signed | None = None
 
     def state(self, snapshot: Snapshot | None = None) -> State:
         return State(self.members, self.gap, self.coverage, snapshot)
@@ -54,11 +57,12 @@ class Tracker:
         for own, is_trained in ((times[:first], False), (times[first:], True)):
             if len(own):
                 if is_trained and not progress.is_trained:
-                    progress.state, progress.is_trained = self.learned[line.name], True
+                    start = self._restored(line.name).copy() if progress.is_brief else self.learned[line.name]
+                    progress.state, progress.is_trained = start, True
                 if not isinstance(progress.state, State):
                     progress.state = self.state(progress.state)
                 is_due = (results.known <= own[-1]) & (results.known > (self.learned_until if is_trained else -np.inf))
-                blocks += self._run(progress.state, line, results[is_due], own)
+                blocks += self._run(progress.state, line, results[is_due], own, progress.shares)
         return Replay(*np.concatenate(blocks, axis=1))
 
     def samples(self, line: Line, results: Results) -> tuple[list[Sample], np.ndarray]:
@@ -68,25 +72,37 @@ class Tracker:
         columns = (
             results.sampled,
             self.past.at(line, rows),
-            results.values,
+            results.values - (self.signed.at(line, rows) if self.signed else 0),
             self._vagueness(line, rows, results.sampled),
         )
         return list(map(Sample._make, zip(*columns, strict=True))), results.known
 
-    def _run(self, state: State, line: Line, results: Results, times: np.ndarray) -> Iterator[np.ndarray]:
+    def _run(
+        self, state: State, line: Line, results: Results, times: np.ndarray, shares: list | None
+    ) -> Iterator[np.ndarray]:
         samples, known = self.samples(line, results) if len(results) else ([], results.known)
         rows, taken = np.maximum(line.rows_at(times), 0), 0
         back, vagueness = known.searchsorted(times, side="right"), self._vagueness(line, rows, times)
         for start in range(0, len(times), _FEATURE_ROWS):
             chunk = slice(start, start + _FEATURE_ROWS)
             features = self.past.at(line, rows[chunk])
+            signed = self.signed.by_tag(self.signed.past.at(line, rows[chunk])) if self.signed else 0 * features[:, :1]
             for block in _runs(back[chunk]):
                 for sample in samples[taken : (taken := back[chunk][block.start])]:
                     state.take(sample)
                 now = times[chunk][block]
                 outlook = _towards(state.held, state.outlook(now, features[block], vagueness[chunk][block]))
                 each = np.ones(len(now))
-                yield np.array([*outlook, each * bool(state.held), now - state.latest, each * len(state)])
+                parts = np.array([*outlook, each * bool(state.held), now - state.latest, each * len(state)])
+                parts[:3] += signed[block].sum(axis=1)
+                if shares is not None:
+                    shares.append(self._shares(state, now, features[block]) + signed[block])
+                yield parts
+
+    def _shares(self, state: State, times: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Each tag's part, against its usual value all through the past, and by what has been learned until now."""
+        count, usual = len(self.past.tags.columns), np.zeros(features.shape[1])
+        return shapley.shares(state.estimator(times, features), features, usual, self.past.owners, count)[:, :count, 0]
 
     def _vagueness(self, line: Line, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The variance that silent tags add to an estimate, and delayed ones that look back into a pause."""
@@ -102,6 +118,15 @@ class Tracker:
             unlogged = np.minimum(delay + window, since + length) - np.maximum(delay, since + tags.step)
             variance += (unlogged.clip(0) / (window or np.inf)) ** 2 * self._unseen(at, length)
         return variance
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name in self.__dataclass_fields__}
+
+    @cached_property
+    def _restored(self) -> Callable[[str], State]:
+        """Copying a line's state is ten times quicker than restoring it."""
+        learned, new = self.learned, partial(State, self.members, self.gap, self.coverage)
+        return lru_cache(maxsize=4)(lambda line: new(learned[line]))
 
     @cached_property
     def _spans(self) -> dict[int, np.ndarray]:

@@ -12,19 +12,20 @@ from softgauge.dynamics.member import Member
 from softgauge.dynamics.samples import Samples
 from softgauge.dynamics.state import ROOM, State
 from softgauge.dynamics.tracker import Tracker
-from softgauge.dynamics.views import Past, Views
+from softgauge.dynamics.views import Past, Signed, Views
 from softgauge.dynamics.warp import Warp
 from softgauge.dynamics.windows import find_effects
 
 _PROBES = 40
 
 
-def train_trackers(targets: Sequence[Samples], coverage: float) -> list[Tracker]:
+def train_trackers(targets: Sequence[Samples], signed: Sequence[Signed | None], coverage: float) -> list[Tracker]:
     sound = on_their_clock([without_wrong_results(settled(samples)) for samples in targets])
-    return [_train(own, samples.moments.time.max(), coverage) for own, samples in zip(sound, targets, strict=True)]
+    ends = [samples.moments.time.max() for samples in targets]
+    return [_train(*own, coverage) for own in zip(sound, signed, ends, strict=True)]
 
 
-def _train(samples: Samples, until: float, coverage: float) -> Tracker:
+def _train(samples: Samples, signed: Signed | None, until: float, coverage: float) -> Tracker:
     """There are four members, which err differently.
 
     Two learn the target as it is: one from the filters that the search finds, one from contrasts between all tags.
@@ -44,7 +45,11 @@ def _train(samples: Samples, until: float, coverage: float) -> Tracker:
     kinds += [(views.recent_means(), logged), (views.effects_and_bins(of_second), logged)]
     members = [Member.fit(view, warp, features, values, blocks) for view, warp in kinds]
     past, worth, wander = past.within(features), np.zeros(len(own)), _wander(sums, backs)
-    tracker = Tracker(past, members, samples.gap, samples.patience, coverage, worth, wander, {}, until)
+    if signed:
+        sizes = signed.by_tag(np.array([[own.weights @ signed.past.backs for own in signed.past.effects]]))[0]
+        own_sums = samples.gather(partial(signed.past.tags.sums, backs=backs))
+        worth, wander = np.abs(sizes), np.where(samples.signs, _wander(own_sums, backs), wander)
+    tracker = Tracker(past, members, samples.gap, samples.patience, coverage, worth, wander, {}, until, signed)
     return _caught_up(tracker, samples, features)
 
 
@@ -64,8 +69,10 @@ def _caught_up(tracker: Tracker, samples: Samples, features: np.ndarray) -> Trac
             state.take(sample)
         if taken:
             learned[line.name] = state.snapshot()
-            worths.append(_worth(tracker.past, state, features[:: 1 + len(features) // _PROBES], until))
-    worth = np.max(worths, axis=0) if worths else tracker.worth
+            worths.append(
+                _worth(tracker.past, state, features[:: 1 + len(features) // _PROBES], until) * (samples.signs == 0)
+            )
+    worth = np.max([tracker.worth, *worths], axis=0)
     return replace(tracker, worth=worth, learned=learned)
 
 

@@ -77,7 +77,13 @@ class Past:
     @cached_property
     def furthest(self) -> float:
         """How many steps back a row's features look at most, with a margin for the windows that stand for filters."""
-        return 2 + max(self.edges[-1], self._pairs[1].max(), *(sum(span_of(own, self.backs)) for own in self.effects))
+        return 2 + max(self.backs[-1], *(sum(span_of(own, self.backs)) for own in self.effects))
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The tag of each feature."""
+        bins = np.tile(np.arange(len(self.tags.columns)), len(self.edges) - 1)
+        return np.append([effect.tag for effect in self.effects], bins).astype(int)
 
     def first_row(self, line: Line, time: float) -> int:
         """The first row that bears on the features from that time on."""
@@ -100,6 +106,20 @@ class Past:
         effect, back = np.nonzero((weights != 0) | (self.backs == 0))
         tags = np.array([own.tag for own in self.effects], dtype=int)[effect]
         return tags, self.backs[back], weights[effect, back], np.flatnonzero(back == 0)
+
+
+@dataclass(frozen=True)
+class Signed:
+    """The part of an estimate that comes from the tags whose sign is stated: a gain for each of the past's effects."""
+
+    past: Past
+    gains: np.ndarray
+
+    def at(self, line: Line, rows: np.ndarray) -> np.ndarray:
+        return self.past.at(line, rows) @ self.gains
+
+    def by_tag(self, features: np.ndarray) -> np.ndarray:
+        return features * self.gains @ np.eye(len(self.past.tags.columns))[self.past.owners]
 
 
 def bin_edges(furthest: float) -> np.ndarray:

@@ -94,24 +94,25 @@ class Search:
         self, sums: np.ndarray, y: np.ndarray, shapes: Shapes, limits: Sequence[Limits], signs: np.ndarray | None = None
     ) -> None:
         self._sums, self._y, self._shapes, self._limits, self._signs = sums, y, shapes, limits, signs
+        self._is_signed = np.zeros(len(limits)) if signs is None else signs
         self._by_tag = np.ascontiguousarray(sums.transpose(2, 1, 0))
         self._squares = np.array([np.vecdot(shapes.weights @ (own @ own.T), shapes.weights) for own in self._by_tag])
 
-    def run(self) -> list[Effect]:
-        """Tags whose delay is stated come first, and stay. Each effect is found again once others have joined it."""
-        stated = [tag for tag, own in enumerate(self._limits) if own != Limits()]
+    def run(self, fewest: int = _FEWEST_EFFECTS) -> list[Effect]:
+        """Tags with a stated delay or sign come first, and stay. Each effect is found again once others join it."""
+        stated = [tag for tag, own in enumerate(self._limits) if own != Limits() or self._is_signed[tag]]
         effects: list[Effect] = []
         for tag in stated:
             effects.append(self._best(effects, tag))
         while len(effects) < len(stated) + _MOST_EFFECTS:
-            if (found := self._best(effects)).evidence < _WORTH_TRYING and len(effects) >= _FEWEST_EFFECTS:
+            if (found := self._best(effects)).evidence < _WORTH_TRYING and len(effects) >= fewest:
                 break
             effects.append(found)
             if len(effects) > len(stated) + 1:
                 effects[-2] = self._best([*effects[:-2], found])
         for at in range(len(effects)):
             effects[at] = self._best(effects[:at] + effects[at + 1 :], stated[at] if at < len(stated) else None)
-        while len(effects) > max(_FEWEST_EFFECTS, len(stated)):
+        while len(effects) > max(fewest, len(stated)):
             if (weakest := min(effects[len(stated) :], key=lambda e: e.evidence)).evidence >= _WORTH_KEEPING:
                 break
             effects = [effect for effect in effects if effect is not weakest]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from softgauge.statistics.folds import thinned
 
 _MOST_DRIVERS = 12
 _CLEAR_EVIDENCE = 1.5  # as a logarithm of a Bayes factor
-_CLEAR, _CLEAR_FEEDBACK = 3, 4  # standard errors
+_LIKELY, _CLEAR, _CLEAR_FEEDBACK = 1.5, 3, 4  # standard errors
 _LEAST_SHARE = 0.05  # of the strongest effect
 _PARTS = 4
 _TOGETHER = 0.9
@@ -29,7 +30,7 @@ def drivers_in_time(found: Identified) -> list[Driver]:
     """A tag's effects are added up, each with all its shapes averaged by their chance."""
     responses, samples, scale = found.responses, found.samples, found.values.std()
     assert samples
-    clear = {own.tag for own in responses.with_evidence(_CLEAR_EVIDENCE).effects}
+    clear = {tag for tag, evidence in responses.evidence.items() if evidence > _CLEAR_EVIDENCE}
     backs, weights, step = samples.backs, np.zeros((len(found.tags), len(samples.backs))), samples.tags.step
     for effect, gain in zip(responses.effects, responses.gains, strict=True):
         weights[effect.tag] += gain * effect.weights
@@ -53,7 +54,7 @@ def drivers_in_time(found: Identified) -> list[Driver]:
             drivers.append(
                 Driver(
                     name,
-                    *(gains[at] + np.array([0, -2, 2]) * errors[at]) * unit,
+                    **_ranged(gains[at] * unit, errors[at] * unit),
                     effect=abs(gains[at]) * scale * Z[:, at].std(),
                     spread=found.spread[tag],
                     delay=step * max(0, middle - 0.5),
@@ -89,7 +90,8 @@ def drivers_of_predictor(predictor: Predictor, data: Dataset, target: int, rmse:
         np.nan_to_num(np.sqrt(np.nanmean((up - down) ** 2, axis=1))),
     )
     units = len(np.unique(rows.samples if rows.groups is None or recipe.split.kind != "group" else rows.groups))
-    listed = np.flatnonzero(effects > _CLEAR * np.nan_to_num(rmse) / np.sqrt(np.sqrt(units * len(rows))) / 1.5 + 1e-12)
+    least = 2 * np.nan_to_num(rmse) / (units * len(rows)) ** 0.25 + 1e-12  # a group's rows count for more than one
+    listed = np.flatnonzero(effects > least)
     listed = listed[np.argsort(-effects[listed], kind="stable")[:_MOST_DRIVERS]]
     if not len(listed):
         return []
@@ -99,14 +101,16 @@ def drivers_of_predictor(predictor: Predictor, data: Dataset, target: int, rmse:
     order = np.arange(len(rows)) if rows.groups is None else np.argsort(rows.groups, kind="stable")
     errors, is_steady = _steadiness(Z, Z @ gains[listed] + noise - noise.mean(), gains[listed], order)
     some, drivers = thinned(np.arange(len(rows)), _CURVE_ROWS), []
-    for at, tag in enumerate(listed):
+    is_bent = (effects > 2 * np.abs(gains)) & (effects > 2 * least)
+    for at in np.flatnonzero((np.abs(gains[listed]) > _LIKELY * errors) | is_bent[listed]):
+        tag = int(listed[at])
         own = rows.inputs.X[:, names.index(tags[tag])]
-        levels = np.linspace(*np.nanquantile(own, [0.01, 0.99]), _CURVE_POINTS)
+        levels = np.linspace(np.nanquantile(own, 0.005), np.nanquantile(own, 0.995), _CURVE_POINTS)
         [changes] = np.nanmean(probe(some, [tags[tag]], (levels[:, None] - own[some])[None]), axis=2)
         drivers.append(
             Driver(
                 tags[tag],
-                *(gains[tag] + np.array([0, -2, 2]) * errors[at]) / spreads[tag],
+                **_ranged(gains[tag] / spreads[tag], errors[at] / spreads[tag]),
                 effect=effects[tag],
                 spread=spreads[tag],
                 delay=0,
@@ -162,6 +166,10 @@ def _together(columns: np.ndarray, tag: int, names: Sequence[str]) -> list[str]:
         np.linalg.norm(centred, axis=0) * np.linalg.norm(centred[:, tag]) + 1e-12
     )
     return [names[at] for at in np.argsort(-alike, kind="stable") if alike[at] > _TOGETHER and names[at] != names[tag]]
+
+
+def _ranged(gain: float, error: float) -> dict[str, Any]:
+    return {"gain": gain, "low": gain - 2 * error, "high": gain + 2 * error}
 
 
 def _strongest(drivers: list[Driver]) -> list[Driver]:

@@ -17,7 +17,6 @@ from softgauge.statistics.folds import thinned
 from softgauge.statistics.standard import Standardiser
 
 _MOST_ROWS = 5_000
-_WORTH_A_TERM = -1  # as a logarithm of a Bayes factor
 _CLEAR_CURVE = 3.5  # standard errors
 _FILTERS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1)
 _MOST_ERROR = 6  # times the usual
@@ -56,7 +55,7 @@ class Identified:
         return _with_bias(equation, left, self.samples) if self.samples else equation
 
     def _terms(self) -> list[Term]:
-        found, terms = self.responses.with_evidence(_WORTH_A_TERM), []
+        found, terms = self.responses, []
         for effect, shape in zip(found.effects, found.likeliest, strict=True):
             name, column = self.tags[effect.tag], self.data.recipe.columns[self.tags[effect.tag]]
             low, high = self.ends(effect.tag)
@@ -110,8 +109,7 @@ def identify(data: Dataset, rows: np.ndarray, target: int) -> Identified | None:
     if moments:
         samples = without_wrong_results(settled(samples_of(data, rows, target)))
         tags = [features.tags(recipe)[column] for column in samples.tags.columns]
-        signs = np.array([recipe.columns[tag].sign_for(name) for tag in tags])
-        found = Responses.in_time(samples, signs)
+        found = Responses.in_time(samples)
         return Identified(data, target, rows, samples, tags, samples.tags.mean, samples.tags.spread, found)
     rows, signs = thinned(rows, _MOST_ROWS), np.array([recipe.columns[tag].sign_for(name) for tag in tags])
     X = data.inputs.X[rows][:, [features.names.index(tag) for tag in tags]]

@@ -6,6 +6,7 @@ from softgauge.dynamics.practice import BiasedPLS
 from softgauge.dynamics.samples import Samples
 from softgauge.dynamics.shapes import Limits
 from softgauge.dynamics.training import train_trackers
+from softgauge.evaluation.signs import apart_from_signed
 from softgauge.evaluation.splits import Fold
 from softgauge.features.dataset import Dataset
 from softgauge.model.predictor import TargetLimits
@@ -19,7 +20,8 @@ def fit_replayer(data: Dataset, rows: np.ndarray, name: str) -> Replayer:
     recipe, limits = data.recipe, TargetLimits.of(data.recipe, data.y[rows])
     targets = [samples_of(data, rows, at) for at in range(len(recipe.targets))]
     if recipe.candidates[name].model == "tracker":
-        return Replayer(train_trackers(targets, recipe.coverage), limits)
+        left, signed = zip(*map(apart_from_signed, targets), strict=True)
+        return Replayer(train_trackers(left, signed, recipe.coverage), limits)
     return Replayer([BiasedPLS.train(samples, recipe.coverage) for samples in targets], limits)
 
 
@@ -45,4 +47,5 @@ def samples_of(data: Dataset, rows: np.ndarray, target: int) -> Samples:
         )
     tags = {at: tag for at, tag in enumerate(data.features.tags(recipe)) if recipe.is_known(tag, name)}
     stated = {at: Limits(recipe.columns[tag].delays, recipe.columns[tag].windows) for at, tag in tags.items()}
-    return Samples.of(target, moments[rows], data.learned[rows, target], tags, stated)
+    signs = {at: recipe.columns[tag].sign_for(name) for at, tag in tags.items()}
+    return Samples.of(target, moments[rows], data.learned[rows, target], tags, stated, signs)

@@ -10,6 +10,7 @@ from softgauge.estimators.censoring import beyond_limits
 from softgauge.estimators.extraction import fit_formula
 from softgauge.estimators.reduction import Preparation, Reduction, scores, selection
 from softgauge.evaluation.catalogue import make_estimator, row_cap
+from softgauge.evaluation.signs import fit_ramps
 from softgauge.evaluation.splits import Fold
 from softgauge.features.dataset import Dataset
 from softgauge.model.predictor import Adapter, Head, Predictor, TargetLimits
@@ -73,7 +74,8 @@ class Trainer:
         return Head(self.targets, adapter, fit_formula(estimator, X, y))
 
     def _adapted(self, adapter: Adapter, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return adapter.inputs(self.data.inputs.X[rows]), adapter.targets(self.data.learned[rows][:, self.targets])
+        X = self.data.inputs.X[rows]
+        return adapter.inputs(X), adapter.targets(self.data.learned[rows][:, self.targets], X)
 
     def _beyond_limits(self, X: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
         sides = self.data.sides[rows][:, self.targets]
@@ -89,17 +91,18 @@ class Trainer:
         columns = features.columns_for(self.targets)
         if not candidate.levels:
             columns = columns[[features.names[at] not in recipe.inputs for at in columns]]
-        names = [features.names[at] for at in columns]
+        names, ramps = [features.names[at] for at in columns], fit_ramps(self.data, rows, self.targets)
+        X = self.data.inputs.X[rows if fold.prepared_on is None else fold.prepared_on]
         preparation = Preparation.of(
-            self.data.inputs.X[rows if fold.prepared_on is None else fold.prepared_on][:, columns],
+            (ramps.without(X) if ramps else X)[:, columns],
             categorical=[at for at, name in enumerate(names) if name in features.categories],
             keep=[at for at, name in enumerate(names) if name in recipe.columns and recipe.columns[name].keep],
             reduce=_reduction(candidate),
         )
-        y = self.data.learned[rows][:, self.targets]
+        y = self.data.learned[rows][:, self.targets] - (ramps.at(self.data.inputs.X[rows]) if ramps else 0)
         is_count = candidate.settings.get("loss") == "poisson"  # which must stay above zero
         centre, spread = np.zeros(y.shape[1]) if is_count else y.mean(axis=0), y.std(axis=0)
-        return Adapter(columns, preparation, centre, np.where(spread > 0, spread, 1))
+        return Adapter(columns, preparation, centre, np.where(spread > 0, spread, 1), ramps)
 
     def _rule_columns(self) -> list[int]:
         rule, features = self.candidate.model, self.data.features

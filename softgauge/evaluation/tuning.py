@@ -91,7 +91,7 @@ def _search(trainer: Trainer, fold: Fold, learned: np.ndarray) -> tuple[Params, 
     adapters, arrays = zip(*(trainer.prepare(inner) for inner, _ in usable), strict=True)
     params, predictions, trials = (_weigh if trainer.candidate.model == "auto" else _try_settings)(trainer, arrays)
     for (_, rows), adapter, predicted in zip(usable, adapters, predictions, strict=True):
-        learned[rows[:, None], trainer.targets] = adapter.restore(predicted)
+        learned[rows[:, None], trainer.targets] = adapter.restore(predicted, trainer.data.inputs.X[rows])
     return params, trials.assign(target=trainer.title)
 
 

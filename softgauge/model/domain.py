@@ -47,6 +47,10 @@ class Domain:
         blame = np.where(is_far[:, None], standard[outside], residual[outside])
         return outside, self.columns[np.abs(blame).argmax(axis=1)]
 
+    def remoteness(self, X: np.ndarray) -> np.ndarray:
+        """Above 1 for a row that is outside."""
+        return (self._distances(X)[0] / self.limits).max(axis=1)
+
     @classmethod
     def _fit(cls, X: np.ndarray, columns: np.ndarray) -> Self:
         standardiser = Standardiser.of(X[:, columns])

@@ -1,6 +1,7 @@
 """What training found out for an engineer: the tags that drive a target, and its short equation."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class Driver:
     response: np.ndarray
     together: list[str]
     doubt: str
+
+    def as_data(self) -> dict[str, Any]:
+        return {name: part.tolist() if hasattr(part, "tolist") else part for name, part in vars(self).items()}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The one path from raw rows to predictions, for files, Python, MLflow and HTTP alike."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,11 @@ import pandas as pd
 from softgauge.data.clock import minutes
 from softgauge.features.dataset import UNSEEN, Features, Inputs
 from softgauge.features.lags import lag_name
+from softgauge.model.advising import advised
+from softgauge.model.aims import Moves, Request
 from softgauge.model.domain import Domain
 from softgauge.model.estimates import BAD_WIDENING, UNCERTAIN_WIDENING, Estimates, from_predictor, from_replay
+from softgauge.model.explaining import explained
 from softgauge.model.habits import Fault, Habits
 from softgauge.model.insight import Insight
 from softgauge.model.intake import Intake, Notes, Rows, cells_of
@@ -23,6 +26,7 @@ from softgauge.model.replayer import Replayer
 from softgauge.model.seen import SeenRows
 from softgauge.model.worth import Worth
 from softgauge.schemas.columns import FileOptions
+from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
 from softgauge.tables.conversion import Unread, convert
 from softgauge.tables.zones import Clock
@@ -33,6 +37,9 @@ _UNSURE = 1.3  # times the spread at recent samples
 _PATIENCE = 240  # minutes
 _DOMAIN_ROWS = 20_000  # at a time
 _STATUSES = np.array(["good", "uncertain", "bad"], dtype=object)
+
+# What is done with a table's rows: `Model.judge`, or that with an explanation or with advice.
+Work = Callable[[Mapping[str, Any], list[Unread], TablesPast], dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -100,16 +107,46 @@ class Model:
 
         `rows` is a frame, a list of dicts or one dict. A row that cannot be scored has blanks and a note.
         """
-        answer = self.answer(self.intake.select(cells_of(rows)), self.plants_clock)
-        return pd.DataFrame(answer, index=rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
+        return self._framed(rows, self.judge)
+
+    def explain(self, rows: Rows) -> pd.DataFrame:
+        """`predict`, with `<target>_from_…` columns that add up to it, and a sentence in `<target>_why`."""
+        return self._framed(rows, partial(explained, self))
+
+    def advise(self, rows: Rows, aim: Mapping[str, float], move: Moves = ()) -> pd.DataFrame:
+        """The least moves of the inputs in `move` that reach the aims, for each row, or for the latest of a history.
+
+        `move` may map an input to its lowest and highest value.
+        """
+        advice = self._framed(rows, partial(advised, self, Request(self, aim, move)))
+        return advice[advice["advice"].notna()].infer_objects()
+
+    @property
+    def insights(self) -> dict[str, Insight]:
+        if self.memory.insights is None:
+            raise InputError(f"'{self.recipe.name}' was trained before models kept their drivers. Train it again.")
+        return self.memory.insights
+
+    @property
+    def drivers(self) -> dict[str, list[dict[str, Any]]]:
+        """By target, the strongest first."""
+        return {name: [driver.as_data() for driver in own.drivers] for name, own in self.insights.items()}
 
     def predict_read(
-        self, rows: pd.DataFrame, is_sample: np.ndarray | None = None, clock: Clock | None = None
+        self,
+        rows: pd.DataFrame,
+        is_sample: np.ndarray | None = None,
+        clock: Clock | None = None,
+        work: Work | None = None,
     ) -> pd.DataFrame:
         """`predict` for rows that softgauge has read itself, whose times already stand on a clock that never jumps."""
         converted = convert(self.intake.select(cells_of(rows)), self.intake.columns, _PLAIN)
         past = TablesPast(self, _PLAIN, is_sample, clock.offset if clock else None)
-        return pd.DataFrame(self.judge(converted.values, converted.unread, past), index=rows.index, copy=False)
+        return pd.DataFrame((work or self.judge)(converted.values, converted.unread, past), rows.index, copy=False)
+
+    def _framed(self, rows: Rows, work: Work) -> pd.DataFrame:
+        answer = self.answer(self.intake.select(cells_of(rows)), self.plants_clock, work)
+        return pd.DataFrame(answer, index=rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
 
     @cached_property
     def plants_clock(self) -> FileOptions:
@@ -131,10 +168,12 @@ class Model:
         sensors = TablesPast(self, _PLAIN).sensors(values, len(rows))[0]
         return pd.DataFrame(sensors.faults, rows.index, sensors.names)
 
-    def answer(self, cells: Mapping[str, Any], layout: FileOptions = _PLAIN) -> dict[str, np.ndarray]:
+    def answer(
+        self, cells: Mapping[str, Any], layout: FileOptions = _PLAIN, work: Work | None = None
+    ) -> dict[str, np.ndarray]:
         """`predict` by columns, for cells that are already under the recipe's names."""
         converted = convert(cells, self.intake.columns, layout)
-        return self.judge(converted.values, converted.unread, TablesPast(self, layout))
+        return (work or self.judge)(converted.values, converted.unread, TablesPast(self, layout))
 
     def judge(self, given: Mapping[str, Any], unread: list[Unread], past: Past) -> dict[str, np.ndarray]:
         """The step that a table and a live job share."""
@@ -163,6 +202,31 @@ class Model:
         marks = {"in_domain": in_domain, "note": notes.texts, "status": _STATUSES[np.maximum(2 * is_bad, is_doubtful)]}
         return labels | self._figures(estimates, inputs) | marks
 
+    def figures_at(self, X: np.ndarray) -> dict[str, np.ndarray]:
+        """Of a model without history, for rows that are already encoded."""
+        assert isinstance(self.predictor, Predictor)
+        inputs, coverage = self.features.inputs(X, self.recipe), self.recipe.coverage
+        is_scorable = np.ones(inputs.offset.shape, dtype=bool)
+        return self._figures(
+            from_predictor(self.predictor, inputs, is_scorable, self.spreads, self._worth, coverage), inputs
+        )
+
+    def chances(self, target: str, predicted: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The target's chance in one encoded row, if these were its predictions."""
+        inputs = self.features.inputs(np.tile(x, (len(predicted), 1)), self.recipe)
+        return self._chance(list(self.recipe.targets).index(target), predicted, 1, inputs)
+
+    @cached_property
+    def usual_row(self) -> np.ndarray:
+        """Encoded: each number's median in training, and the commonest category."""
+        names, reference = self.features.names, self.memory.reference
+        usual = np.where(np.isin(names, list(self.features.categories)), 0, np.nan)
+        if reference is not None:
+            table = pd.DataFrame(reference)
+            usual = np.where(usual == 0, table.mode().iloc[0], table.median())
+        usual[self.domain.columns] = self.domain.standardiser.median
+        return usual
+
     @cached_property
     def _worth(self) -> Worth | None:
         predictor, reference = self.predictor, self.memory.reference
@@ -174,15 +238,19 @@ class Model:
         for at, (name, target) in enumerate(self.recipe.targets.items()):
             figures |= {f"{name}_pred": predicted[:, at], f"{name}_lo": low[:, at], f"{name}_hi": high[:, at]}
             if chance := target.chance:
-                limit = chance.threshold
-                threshold = inputs.X[:, self.features.names.index(limit)] if isinstance(limit, str) else limit
-                nearer = predicted[:, at] + (threshold - predicted[:, at]) / scatter[:, at]  # as for wider errors
-                learned = (inputs.learned(y[:, None])[:, at] for y in (nearer, predicted[:, at]))
-                below = self.spreads[at].chance_below(*learned)
-                figures[f"{name}_chance_{chance.name}"] = below if chance.above is None else 1 - below
+                figures[f"{name}_chance_{chance.name}"] = self._chance(at, predicted[:, at], scatter[:, at], inputs)
             if target.trend:
                 figures[f"{name}_trend"] = self._trend(name, predicted[:, at], inputs.X)
         return figures
+
+    def _chance(self, at: int, predicted: np.ndarray, scatter: np.ndarray | float, inputs: Inputs) -> np.ndarray:
+        chance = list(self.recipe.targets.values())[at].chance
+        assert chance
+        limit = chance.threshold
+        threshold = inputs.X[:, self.features.names.index(limit)] if isinstance(limit, str) else limit
+        nearer = predicted + (threshold - predicted) / scatter  # as for wider errors
+        below = self.spreads[at].chance_below(*(inputs.learned(y[:, None])[:, at] for y in (nearer, predicted)))
+        return below if chance.above is None else 1 - below
 
     def _trend(self, name: str, predicted: np.ndarray, X: np.ndarray) -> np.ndarray:
         """The latest measurement and the estimate, against the measurements before them."""

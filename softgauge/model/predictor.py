@@ -8,6 +8,7 @@ import numpy as np
 from softgauge.estimators.formulas import Formula
 from softgauge.estimators.reduction import Preparation
 from softgauge.features.dataset import Inputs
+from softgauge.features.ramps import Ramps
 from softgauge.model.intervals import ErrorSpread
 from softgauge.schemas.recipe import Recipe
 
@@ -20,17 +21,21 @@ class Adapter:
     preparation: Preparation | None
     centre: np.ndarray
     spread: np.ndarray
+    ramps: Ramps | None = None
 
     def inputs(self, X: np.ndarray) -> np.ndarray:
-        X = X[:, self.columns]
+        X = (self.ramps.without(X) if self.ramps else X)[:, self.columns]
         return self.preparation.transform(X) if self.preparation else X
 
-    def targets(self, y: np.ndarray) -> np.ndarray:
-        standard = (y - self.centre) / self.spread
+    def targets(self, y: np.ndarray, X: np.ndarray) -> np.ndarray:
+        standard = (y - self._signed(X) - self.centre) / self.spread
         return standard[:, 0] if y.shape[1] == 1 else standard
 
-    def restore(self, predicted: np.ndarray) -> np.ndarray:
-        return predicted.reshape(len(predicted), len(self.spread)) * self.spread + self.centre
+    def restore(self, predicted: np.ndarray, X: np.ndarray) -> np.ndarray:
+        return predicted.reshape(len(predicted), len(self.spread)) * self.spread + self.centre + self._signed(X)
+
+    def _signed(self, X: np.ndarray) -> np.ndarray | float:
+        return self.ramps.at(X) if self.ramps else 0
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Head:
     formula: Formula
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.adapter.restore(self.formula.predict(self.adapter.inputs(X)))
+        return self.adapter.restore(self.formula.predict(self.adapter.inputs(X)), X)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from softgauge.dynamics.practice import BiasedPLS
-from softgauge.dynamics.replay import Replay
+from softgauge.dynamics.replay import Progress, Replay
 from softgauge.dynamics.tracker import Tracker
 from softgauge.features.dataset import Inputs
 from softgauge.features.timeline import Moments
@@ -37,8 +37,11 @@ class Replayer:
         """Where rows stand that have no clock, since nobody knows how long after training they come."""
         return self.learned_until + _FAR * max(own.patience for own in self.followers)
 
-    def replay(self, inputs: Inputs, moments: Moments | None = None) -> Replay:
-        """Each part has a column for each target. A row before its line's first reading has gaps."""
+    def replay(self, inputs: Inputs, moments: Moments | None = None, shares: np.ndarray | None = None) -> Replay:
+        """Each part has a column for each target. A row before its line's first reading has gaps.
+
+        Any `shares`, by row, column of the readings and target, get the tags' parts in the estimates.
+        """
         moments = moments or inputs.moments
         assert moments
         parts = np.full((len(Replay._fields), len(inputs.X), len(self.followers)), np.nan)
@@ -47,7 +50,10 @@ class Replayer:
             for line, own in moments.by_line():
                 rows = own[moments.time[own] >= line.times[0]]
                 for at, follower in enumerate(self.followers if len(rows) else []):
-                    parts[:, rows, at] = follower.replay(line, line.results[at], moments.time[rows])
+                    progress = Progress(shares=None if shares is None else [], is_brief=True)
+                    parts[:, rows, at] = follower.replay(line, line.results[at], moments.time[rows], progress)
+                    if shares is not None and progress.shares:
+                        shares[rows[:, None], follower.past.tags.columns, at] = np.concatenate(progress.shares)
         return self.finished(parts, inputs)
 
     def finished(self, parts: np.ndarray, inputs: Inputs) -> Replay:

@@ -11,7 +11,7 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from softgauge.data.account import as_shown
-from softgauge.model.model import Model
+from softgauge.model.model import Model, Work
 from softgauge.pipeline.loading import open_to_predict, unchecked_rows
 from softgauge.tables.arrival import unchanged
 from softgauge.tables.conversion import as_text
@@ -37,12 +37,12 @@ class Tally:
         )
 
 
-def predict_file(model: Model, files: Files, output: Path) -> Tally:
+def predict_file(model: Model, files: Files, output: Path, work: Work | None = None) -> Tally:
     tally = Tally()
 
     def counted() -> Iterator[pd.DataFrame]:
         with unchanged(files):
-            for chunk in predictions(model, files):
+            for chunk in predictions(model, files, work):
                 is_given = chunk[[f"{name}_pred" for name in model.recipe.targets]].notna()
                 is_scored = is_given.any(axis=1)
                 tally.rows += len(chunk)
@@ -58,16 +58,16 @@ def predict_file(model: Model, files: Files, output: Path) -> Tally:
     return tally
 
 
-def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
+def predictions(model: Model, files: Files, work: Work | None = None) -> Iterator[pd.DataFrame]:
     if files.others:
-        yield _joined(model, files)
+        yield _joined(model, files, work)
         return
     source = open_to_predict(model.recipe, files)
     headers = model.intake.match(source.headers, source.name, source.units)
 
     def answer(earlier: pd.DataFrame, chunk: pd.DataFrame) -> pd.DataFrame:
         rows = pd.concat([earlier, chunk]) if len(earlier) else chunk
-        answered = model.answer({name: rows[header] for name, header in headers.items()}, source.layout)
+        answered = model.answer({name: rows[header] for name, header in headers.items()}, source.layout, work)
         return pd.DataFrame(answered)[len(earlier) :]
 
     chunks = iter([source.cells()]) if model.features.history else source.chunks
@@ -79,9 +79,9 @@ def predictions(model: Model, files: Files) -> Iterator[pd.DataFrame]:
             yield from pool.map(lambda pair: answer(*pair), some)
 
 
-def _joined(model: Model, files: Files) -> pd.DataFrame:
+def _joined(model: Model, files: Files, work: Work | None) -> pd.DataFrame:
     rows, is_wanted, clock, is_sample = unchecked_rows(model, files)
-    answers = model.predict_read(rows, is_sample, clock)
+    answers = model.predict_read(rows, is_sample, clock, work)
     if clock and (time := model.recipe.named("time")):
         answers[time] = as_text(as_shown(rows[[time]], clock)[time])
     return answers[is_wanted]

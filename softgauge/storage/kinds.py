@@ -9,7 +9,7 @@ from softgauge.dynamics.member import Member
 from softgauge.dynamics.practice import BiasedPLS
 from softgauge.dynamics.state import Snapshot
 from softgauge.dynamics.tracker import Tracker
-from softgauge.dynamics.views import Past, Tags
+from softgauge.dynamics.views import Past, Signed, Tags
 from softgauge.dynamics.warp import Warp
 from softgauge.dynamics.windows import Effect
 from softgauge.estimators.auto.blend import Blend
@@ -22,6 +22,7 @@ from softgauge.estimators.rules import FirstColumn, InverseDistance
 from softgauge.estimators.trees import MedianOfTrees, Trees
 from softgauge.features.dataset import Features
 from softgauge.features.lags import LagFeatures
+from softgauge.features.ramps import Ramps
 from softgauge.model.domain import Domain
 from softgauge.model.habits import Habits
 from softgauge.model.insight import Driver, Insight
@@ -64,6 +65,8 @@ KINDS: dict[str, type] = {
     "driver": Driver,
     "equation": Equation,
     "term": Term,
+    "ramps": Ramps,
+    "signed": Signed,
     # Formulas
     "linear": Linear,
     "sum": Sum,

@@ -43,6 +43,11 @@ def is_predictions(path: Path) -> bool:
     return bool(source and source.headers[-1] in ("in_domain", "note", "status") and "in_domain" in source.headers)
 
 
+def is_advice(path: Path) -> bool:
+    source = _table(path)
+    return bool(source and source.headers[-3:] == ["reached", "advice", "status"])
+
+
 def is_order(path: Path) -> bool:
     source = _table(path)
     return bool(source and {"lead_time", "expected", "stock_level"} <= set(source.headers))

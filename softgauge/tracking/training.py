@@ -38,6 +38,7 @@ def conclude(run: Run, result: Result, name: str, steps: Steps) -> Summary:
         "report": report,
         "scores": result.scores,
         "verdict": result.evaluation.verdict,
+        "drivers": result.refitted.drivers if result.refitted else {},
         "as_published": result.refitted is None,
         "simulated": result.data.is_simulated,
         "messages": [*overview.warnings, *overview.sections[0].sentences],

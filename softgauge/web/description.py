@@ -42,6 +42,8 @@ def endpoint_page(model: Model) -> Page:
     ]
     calls = [
         "POST /predict takes a JSON list of rows, and answers with a list of as many.",
+        "GET /drivers gives each target's drivers. POST /explain answers as /predict does, with the reasons.",
+        'POST /advise takes {"rows": […], "aim": {"TARGET": VALUE}, "move": ["INPUT"]}, and gives the least moves.',
         "POST /readings takes rows with their time, keeps them as history, and answers with their estimates.",
         "POST /results takes results with their sampling times. GET /estimate gives the newest estimate.",
         "GET /health gives the version in use, and GET /openapi.json this page for programs.",

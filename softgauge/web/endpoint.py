@@ -5,21 +5,24 @@ import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from softgauge.live.champions import Champion
 from softgauge.live.desk import Desk, Taken
+from softgauge.model.aims import Limits
+from softgauge.model.explaining import explained
 from softgauge.model.intake import cells_of
-from softgauge.model.model import Model
+from softgauge.model.model import Model, Work
 from softgauge.schemas.errors import InputError
-from softgauge.schemas.loading import explain
+from softgauge.schemas.loading import explain as mistakes
 from softgauge.tables.limits import LIMITS
 from softgauge.web.description import endpoint_page, row_schemas
 
@@ -27,7 +30,16 @@ MAX_BODY_BYTES = 10_000_000
 MAX_ROWS = 10_000
 _POLL_SECONDS = 2
 _QUICK_ROWS = 20
-_ROWS = TypeAdapter(list[dict[str, Any]])
+_JSON = "application/json"
+
+
+class Question(BaseModel):
+    rows: list[dict[str, Any]] = Field(min_length=1)
+    aim: dict[str, float]
+    move: list[str] | dict[str, Limits | None] = []
+
+
+_ROWS, _QUESTION = TypeAdapter(list[dict[str, Any]]), TypeAdapter(Question)
 
 
 def create_app(name: str, token: str | None) -> FastAPI:
@@ -75,7 +87,30 @@ def create_app(name: str, token: str | None) -> FastAPI:
         admit(request)
         rows, (version, _, model) = await _rows(request), reign
         body = _answer(model, rows) if len(rows) <= _QUICK_ROWS else await run_in_threadpool(_answer, model, rows)
-        return Response(body, media_type="application/json", headers={"X-Model-Version": str(version)})
+        return Response(body, media_type=_JSON, headers={"X-Model-Version": str(version)})
+
+    @app.get("/drivers")
+    async def drivers(request: Request) -> Response:
+        """By target: the inputs that drive it, the strongest first."""
+        admit(request)
+        return _json(reign.model.drivers)
+
+    @app.post("/explain")
+    async def explain(request: Request) -> Response:
+        """As /predict, with the parts that add up to each prediction, and a sentence."""
+        admit(request)
+        rows, model = await _rows(request), reign.model
+        return Response(await run_in_threadpool(_answer, model, rows, partial(explained, model)), media_type=_JSON)
+
+    @app.post("/advise")
+    async def advise(request: Request) -> Response:
+        """The least moves that reach the aims, for each row, or for the latest of a history."""
+        admit(request)
+        asked = await _parsed(
+            request, _QUESTION, 'an object such as {"rows": […], "aim": {"kappa": 20}, "move": ["steam"]}'
+        )
+        advice = await run_in_threadpool(reign.model.advise, _checked(asked.rows), asked.aim, asked.move)
+        return _json(advice.to_dict("records"))
 
     def admit_change(request: Request) -> None:
         admit(request)
@@ -110,7 +145,9 @@ def create_app(name: str, token: str | None) -> FastAPI:
         document = app.openapi()
         operation = document["paths"]["/predict"]["post"]
         operation["requestBody"] = {"required": True, **given}
-        for path in ("/readings", "/results"):
+        question = {"content": {_JSON: {"schema": _QUESTION.json_schema()}}}
+        document["paths"]["/advise"]["post"]["requestBody"] = {"required": True, **question}
+        for path in ("/explain", "/readings", "/results"):
             document["paths"][path]["post"]["requestBody"] = {"required": True, **given}
         operation["responses"]["200"] |= answered
         operation["responses"] |= {"413": {"description": "Too large"}, "422": {"description": "Wrong rows"}}
@@ -125,19 +162,26 @@ def create_app(name: str, token: str | None) -> FastAPI:
 
 
 def _json(content: Any) -> Response:
-    return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
+    return Response(to_json(content, inf_nan_mode="null"), media_type=_JSON)
 
 
 async def _rows(request: Request) -> list[dict[str, Any]]:
+    return _checked(await _parsed(request, _ROWS, "a JSON list of rows"))
+
+
+async def _parsed(request: Request, form: TypeAdapter, described: str) -> Any:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > MAX_BODY_BYTES:
             raise HTTPException(413, f"A body may have {MAX_BODY_BYTES:,} bytes at most.")
     try:
-        rows = _ROWS.validate_json(body)
+        return form.validate_json(body)
     except ValidationError as error:
-        raise InputError(f"The body must be a JSON list of rows. {explain(error).strip()[:300]}") from None
+        raise InputError(f"The body must be {described}. {mistakes(error).strip()[:300]}") from None
+
+
+def _checked(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     if len(rows) > MAX_ROWS or len({key for row in rows for key in row}) > LIMITS["columns"]:
         raise HTTPException(413, f"A request may have {MAX_ROWS:,} rows and {LIMITS['columns']:,} columns at most.")
     if nested := [key for row in rows for key, cell in row.items() if isinstance(cell, list | dict)]:
@@ -145,9 +189,9 @@ async def _rows(request: Request) -> list[dict[str, Any]]:
     return rows
 
 
-def _answer(model: Model, rows: list[dict[str, Any]]) -> bytes:
+def _answer(model: Model, rows: list[dict[str, Any]], work: Work | None = None) -> bytes:
     if not rows:
         return b"[]"
-    columns = model.answer(model.intake.select(cells_of(rows)), model.plants_clock)
+    columns = model.answer(model.intake.select(cells_of(rows)), model.plants_clock, work)
     records = zip(*(cells.tolist() for cells in columns.values()), strict=True)
     return to_json([dict(zip(columns, record, strict=True)) for record in records], inf_nan_mode="null")

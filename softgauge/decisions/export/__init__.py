@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,9 @@ from softgauge.tables.outputs import refuse_overwrite
 from softgauge.tables.writer import write_text
 
 
-def export(model: Model, path: Path) -> list[str]:
+def export(model: Model, path: str | PathLike[str]) -> list[str]:
     """Write the form that the name's ending asks for. Gives the sentences that head the file."""
-    if (ending := path.suffix.lower()) not in (".st", ".xlsx", ".py"):
+    if (ending := (path := Path(path)).suffix.lower()) not in (".st", ".xlsx", ".py"):
         raise InputError(f"End the name {path} in .st for Structured Text, .xlsx for a workbook or .py for Python.")
     if not model.memory.insights:
         why = "It is from an earlier softgauge. Train it again." if model.memory.insights is None else ""

@@ -1,0 +1,208 @@
+"""The least moves of some inputs that bring a target to its aim."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import lsq_linear
+from scipy.special import ndtri
+
+from softgauge.model.aims import Request
+from softgauge.model.insight import Driver
+from softgauge.model.past import TablesPast
+from softgauge.schemas.errors import InputError
+from softgauge.tables.conversion import Unread
+
+if TYPE_CHECKING:
+    from softgauge.model.model import Model
+
+MOST_ROWS = 1_000
+_ROUNDS, _PATH = 25, 21
+_NEAR = 0.05  # of the model's usual error
+_INSISTENCE = 300
+
+
+class Outcome(NamedTuple):
+    """By aimed target: where it settles, and its interval."""
+
+    expected: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def advised(
+    model: "Model",
+    request: Request,
+    given: Mapping[str, Any],
+    unread: list[Unread],
+    past: TablesPast,
+    only_latest: bool = False,
+) -> dict[str, np.ndarray]:
+    """`predict`'s labels and status, with the advice. With a history, only the latest row gets any."""
+    answer = model.judge(given, unread, past)
+    rows = [past.latest_row] if only_latest or model.features.history else list(range(len(answer["status"])))
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"Advice is for {MOST_ROWS:,} rows at most, not {len(rows):,}.")
+    advice = {
+        row: _Case(model, request, past, {name: cells[row] for name, cells in answer.items()}, row).advice()
+        for row in rows
+    }
+    names = max(advice.values(), key=len)
+    columns = {name: np.full(len(answer["status"]), None) for name in names}
+    for row, own in advice.items():
+        for name, value in own.items():
+            columns[name][row] = value
+    return (
+        {name: answer[name] for name in model.recipe.labels if name in answer} | columns | {"status": answer["status"]}
+    )
+
+
+class _Case:
+    """One row. Moves count in each input's usual spread, so the least are those with the least sum of squares."""
+
+    def __init__(self, model: "Model", request: Request, past: TablesPast, answer: dict[str, Any], row: int) -> None:
+        self._model, self._request, self._past, self._answer, self._row = model, request, past, answer, row
+        self._x, self._columns = past.inputs.X[row], [model.features.names.index(tag) for tag in request.moved]
+        self._now = self._x[self._columns]
+        self._errors = model.memory.rmse[[list(model.recipe.targets).index(name) for name in request.targets]] + 1e-12
+
+    def advice(self) -> dict[str, Any]:
+        request, answer = self._request, self._answer
+        if answer["status"] == "bad" or np.isnan([*self._now, *(answer[f"{n}_pred"] for n in request.targets)]).any():
+            return {
+                "reached": False,
+                "advice": f"There is no advice for this row: {answer['note'] or 'an input is blank'}.",
+            }
+        outcome = self._in_time() if self._model.recipe.lags else self._at_once
+        unmoved = outcome(np.zeros((1, len(self._now)))).expected[0]
+        aims = request.aims(self._model, self._x, unmoved)
+        free = self._least_moves(outcome, aims, unmoved) if request.moved else np.zeros(0)
+        moves = self._within_domain(free)
+        expected, low, high = (part[0] for part in outcome(moves[None]))
+        is_reached = bool((np.abs(expected - aims) <= 2 * _NEAR * self._errors).all())
+        figures: dict[str, Any] = {}
+        for tag, now, move in zip(request.moved, self._now, moves, strict=True):
+            figures |= {f"{tag}_now": now, f"{tag}_advised": now + move, f"{tag}_move": move}
+        for at, name in enumerate(request.targets):
+            parts = {"pred": answer[f"{name}_pred"], "unmoved": unmoved[at], "aim": aims[at], "expected": expected[at]}
+            parts |= {"lo": low[at], "hi": high[at]} | self._timing(name, moves)
+            figures |= {f"{name}_{part}": float(value) for part, value in parts.items()}
+        stop = (
+            "The moves stop where the data does."
+            if (moves != free).any()
+            else "The moves go no further within their limits."
+        )
+        return figures | {
+            "reached": is_reached,
+            "advice": request.in_words(self._model, figures, "" if is_reached else stop),
+        }
+
+    def _least_moves(
+        self, outcome: Callable[[np.ndarray], Outcome], aims: np.ndarray, unmoved: np.ndarray
+    ) -> np.ndarray:
+        """Solved on the gains. Where the model bends, the gap that is asked of them is corrected until it is met."""
+        request, errors = self._request, self._errors
+        spreads, (low, high) = request.spreads, request.limits(self._now)
+        system = np.vstack([_INSISTENCE * request.gains * spreads / errors[:, None], np.eye(len(spreads))])
+        bounds = (low - self._now) / spreads - 1e-12, (high - self._now) / spreads
+        asked, trials = aims - unmoved, []
+        for round_ in range(_ROUNDS):
+            wanted = np.append(_INSISTENCE * asked / errors, np.zeros(len(spreads)))
+            moves = (spreads * lsq_linear(system, wanted, bounds, method="bvls").x).clip(
+                low - self._now, high - self._now
+            )
+            gap = aims - outcome(moves[None]).expected[0]
+            trials.append((np.linalg.norm(gap / errors), moves))
+            if trials[-1][0] < _NEAR / 5:
+                break
+            asked = asked + gap / (1 + round_ / 5)
+        return min(trials, key=lambda trial: trial[0])[1]
+
+    def _within_domain(self, moves: np.ndarray) -> np.ndarray:
+        """As far towards the moves as the row stays in the domain, or, if it is outside, gets no further from it."""
+        path = np.linspace(0, 1, _PATH)[:, None] * moves
+        remoteness = self._model.domain.remoteness(self._moved(path))
+        return path[np.append(remoteness > max(1, 1.05 * remoteness[0]), True).argmax() - 1]
+
+    def _moved(self, moves: np.ndarray) -> np.ndarray:
+        X = np.tile(self._x, (len(moves), 1))
+        X[:, self._columns] += moves
+        return X
+
+    def _at_once(self, moves: np.ndarray) -> Outcome:
+        figures = self._model.figures_at(self._moved(moves))
+        return self._widened(
+            moves,
+            *(
+                np.column_stack([figures[f"{n}_{part}"] for n in self._request.targets])
+                for part in ("pred", "lo", "hi")
+            ),
+        )
+
+    def _in_time(self) -> Callable[[np.ndarray], Outcome]:
+        """From the present estimate on: what is still under way from earlier moves, and then the drivers' curves."""
+        request, answer = self._request, self._answer
+        now, low, high = (np.array([answer[f"{n}_{part}"] for n in request.targets]) for part in ("pred", "lo", "hi"))
+        settled = now + [self._under_way(name) for name in request.targets]
+        curves = np.array(
+            [[_curve(own.get(tag)) for tag in request.moved] for own in request.drivers.values()]
+        ).reshape(len(now), -1, 3)
+
+        def outcome(moves: np.ndarray) -> Outcome:
+            centre, slope, bend = curves.transpose(2, 0, 1)
+            expected = settled + (moves[:, None] * (slope + bend * (2 * (self._now - centre) + moves[:, None]))).sum(
+                axis=2
+            )
+            return self._widened(moves, expected, expected + low - now, expected + high - now)
+
+        return outcome
+
+    def _under_way(self, target: str) -> float:
+        model, moments = self._model, self._past.moments[[self._row]]
+        assert model.memory.insights
+        equation, [(line, _)] = model.memory.insights[target].equation, moments.by_line()
+        if not (equation.terms and equation.step):
+            return 0
+        readings, steps = line.in_steps(
+            model.features.tags(model.recipe), {own.tag for own in equation.terms}, equation.step
+        )
+        last = steps[line.rows_at(moments.time)[0]]
+        held = [
+            (term, term.filtered(readings[term.tag])[last], term.prompt().filtered(readings[term.tag])[last])
+            for term in equation.terms
+        ]
+        return sum(term.part(present) - term.part(filtered) for term, filtered, present in held)
+
+    def _widened(self, moves: np.ndarray, expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> Outcome:
+        """By what the gains' own errors make of the moves."""
+        added = ndtri((1 + self._model.recipe.coverage) / 2) * np.linalg.norm(
+            moves[:, None] * self._request.gain_errors, axis=2
+        )
+        return Outcome(
+            expected, expected - np.hypot(expected - low, added), expected + np.hypot(high - expected, added)
+        )
+
+    def _timing(self, target: str, moves: np.ndarray) -> dict[str, float]:
+        """When half of the change has shown, and when nine tenths."""
+        drivers = self._request.drivers[target]
+        made = [
+            (drivers[tag], abs(move))
+            for tag, move in zip(self._request.moved, moves, strict=True)
+            if tag in drivers and move
+        ]
+        if not made or not made[0][0].response.size:
+            return {"delay": 0, "settling": 0}
+        times = np.unique(np.concatenate([driver.response[0] for driver, _ in made]))
+        shown = np.average(
+            [np.interp(times, *own.response) for own, _ in made], 0, [abs(own.gain) * move for own, move in made]
+        )
+        return dict(zip(("delay", "settling"), np.interp([0.5, 0.9], np.maximum.accumulate(shown), times), strict=True))
+
+
+def _curve(driver: Driver | None) -> tuple[float, float, float]:
+    """Its middle, and its slope and bend there."""
+    if not driver:
+        return 0, 0, 0
+    levels, changes = driver.curve
+    bend, slope, _ = np.polyfit((levels - levels.mean()) / driver.spread, changes, 2)
+    return levels.mean(), slope / driver.spread, bend / driver.spread**2
