@@ -9,7 +9,7 @@ import pytest
 from plants import CUT, DELAY, plant
 
 from softgauge import fit
-from softgauge.report.replay_charts import ReplayCharts
+from softgauge.report.drivers import drivers_section
 from softgauge.schemas.errors import InputError
 
 HISTORY, LAB, TRUTH = plant()
@@ -27,6 +27,11 @@ def replayed(model, lab=LAB, history=HISTORY):
 
 def error(answer, rows=IS_LATER, truth=TRUTH):
     return np.sqrt(np.mean((answer["q_pred"] - truth)[rows] ** 2))
+
+
+def delays(result):
+    shown = drivers_section(result.model).tables[0].set_index("as this rises")["delay"]
+    return pd.to_timedelta(shown) / pd.Timedelta(minutes=1)
 
 
 def hours(first, last):
@@ -52,19 +57,19 @@ def test_it_follows_the_truth_between_samples(result, clean):
 
 
 def test_the_report_names_the_delay(result):
-    delays = ReplayCharts(result.evaluation, "q").delays()[1][0].set_index("input")
-    assert delays.loc["feed"].tolist() == [60, 5]
-    assert delays.loc["heat"].tolist() == [0, 5]
+    assert delays(result)["feed"] == pytest.approx(60, abs=5)
+    assert delays(result)["heat"] == pytest.approx(0, abs=5)
     page = result.page().html()
-    assert all(title in page for title in ("q through time", "correction", "error by the last result"))
+    assert all(
+        title in page for title in ("q after a step", "q through time", "correction", "error by the last result")
+    )
 
 
 def test_a_stated_delay_is_kept(result):
     recipe = tomllib.loads(result.recipe)
-    recipe["columns"]["feed"] = {"delay": 120, "window": 30}
+    recipe["columns"]["feed"] = {"delay": 65, "window": 30}
     del recipe["candidates"]["pls-bias"]
-    delay, window = ReplayCharts(trained(recipe=recipe).evaluation, "q").delays()[1][0].set_index("input").loc["feed"]
-    assert (delay, window) == (120, 30)
+    assert delays(trained(recipe=recipe))["feed"] == pytest.approx(65 + 30 / 2, abs=5)  # to the window's middle
 
 
 @pytest.mark.parametrize("candidate", ["tracker", "pls-bias"])

@@ -1,12 +1,10 @@
 """Every reported figure against a value worked out by hand, or by another library."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import fitted, plant, recipe_for
 from sklearn import metrics
 
-from softgauge.evaluation.importance import input_importance
 from softgauge.evaluation.metrics import coverage, relative_rmse, score
 
 ALL = ["mae", "mse", "sse", "mape", "r2", "scaled_error", "relative_error", "slope"]
@@ -85,9 +83,3 @@ def test_the_verdict_is_that_of_the_held_out_rows(result):
 
 def test_the_naive_rule_is_the_mean_of_the_training_rows():
     assert fitted(plant(), split={"kind": "time"}).held_out["y_naive"][0] == pytest.approx(plant()["y"][:160].mean())
-
-
-def test_importance_is_the_rise_in_error_that_the_plants_own_gains_give():
-    rises = input_importance(fitted(plant(4000)).evaluation)["y"]
-    expected = np.sqrt(0.3**2 + 2 * pd.Series({"a": 2, "b": -1, "c": 0}) ** 2) - 0.3  # shuffling doubles the variance
-    assert rises.to_dict() == pytest.approx(expected.to_dict(), abs=0.12)

@@ -199,8 +199,11 @@ def _write_recipe(output: Path, text: str) -> None:
 
 
 def _show_summary(summary: "Summary") -> None:
-    overview = summary.overview
-    print(f"\n{summary.figures['name']}")
-    for table in overview.sections[0].tables:
-        show_table(table)
-    print(*overview.warnings, *overview.sections[0].sentences, f"Report: {summary.report}", sep="\n", flush=True)
+    print(f"\n{summary.figures['name']}", *summary.overview.warnings, "", sep="\n")
+    for section in summary.overview.sections:
+        print(section.title, *section.sentences, sep="\n")
+        for table in section.tables:
+            show_table(table)
+        if not any(map(len, section.tables)):  # a table ends with a blank line of its own
+            print()
+    print(f"Report: {summary.report}", flush=True)

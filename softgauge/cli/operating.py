@@ -49,15 +49,20 @@ def monitor(
         summary = flows.monitor(name, data, joined, reading.options())
     if json:
         return show_json(summary)
-    show_table(summary.errors)
+    from softgauge.report.operations import readable
+
+    show_table(readable(summary.errors))
     print(*summary.messages, *(f"Alarm: {alarm}" for alarm in summary.alarms), f"Report: {summary.report}", sep="\n")
 
 
 def compare() -> None:
-    """Set all models side by side, on measures without units."""
+    """Set all models side by side, with each target's error in its own unit."""
     with running("compare") as flows:
         comparison = flows.compare()
-    show_table(comparison.champions)
+    from softgauge.report.operations import readable
+
+    show_table(readable(comparison.champions))
+    show_table(readable(comparison.errors))
     print(f"Report: {comparison.report}")
 
 

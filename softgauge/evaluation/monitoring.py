@@ -62,6 +62,7 @@ def assess(model: Model, rows: pd.DataFrame) -> Health:
     if len(rows) >= MIN_FRESH_ROWS and outside > limits.max_outside:
         alarms.append(f"{outside:.0%} of the rows are outside the domain; the limit is {limits.max_outside:.0%}.")
     errors, of_errors = errors_and_alarms(model, rows, answers)
+    errors = [row | {"unit": recipe.targets[row["target"]].unit} for row in errors]
     absent, shifts = [name for name in recipe.targets if name not in rows], shifts.sort_values(key=abs, ascending=False)
     return Health(rows, answers, outside, shifts, pd.DataFrame(errors), absent, alarms + of_errors)
 
@@ -79,7 +80,8 @@ def errors_and_alarms(model: Model, rows: pd.DataFrame, answers: pd.DataFrame) -
                 {"target": name, "rows": known.sum(), "rmse": error, "rmse at training": expected, "coverage": covered}
             )
         if known.sum() >= MIN_FRESH_ROWS and error > limits.max_error_ratio * expected:
-            alarms.append(f"The RMSE of {name} is {error:.4g}, against {expected:.4g} at training.")
+            unit = f" {target.unit}".rstrip()
+            alarms.append(f"The RMSE of {name} is {error:.4g}{unit}, against {expected:.4g}{unit} at training.")
         if known.sum() >= MIN_FRESH_ROWS and covered < limits.min_coverage:
             alarms.append(f"The interval of {name} covers {covered:.0%}; the limit is {limits.min_coverage:.0%}.")
     return errors, alarms

@@ -13,14 +13,19 @@ from softgauge.evaluation.metrics import Scores
 from softgauge.evaluation.splits import Procedure
 from softgauge.model.model import Model
 from softgauge.papers.studies import Study
+from softgauge.report.drivers import drivers_section, response_sections
+from softgauge.report.next_steps import next_section
 from softgauge.report.page import Page, Section
-from softgauge.report.training import training_page, training_warnings, verdict_section
-from softgauge.report.verdict import candidate_table, headline
+from softgauge.report.study_sections import study_sections, tuning_sections
+from softgauge.report.training import error_section, statistics
+from softgauge.report.verdict import answer, candidate_table, caveats, headline, helps
 from softgauge.report.wording import figure_text
 from softgauge.schemas.errors import InputError
 from softgauge.statistics.diagnosis import Diagnosis
 from softgauge.tables.outputs import is_page, refuse_overwrite
 from softgauge.tables.writer import write_text
+
+_SIMULATED = "The data is simulated. These figures show that the pipeline works, and say nothing of accuracy."
 
 
 class Verdict(dict[str, Scores]):
@@ -78,23 +83,52 @@ class Result:
         write_text(Path(path), self.page().html())
         return Path(path)
 
-    def page(self, status: Sequence[str] = ()) -> Page:
-        """`status` says what became of the model."""
-        return training_page(self.data, self.procedure, self.diagnosis, self.evaluation, self.studies, status)
+    def page(self, status: Sequence[str] = (), name: str | None = None) -> Page:
+        """`status` says what became of the model, and `name` is the one that it was registered under."""
+        evaluation, model = self.evaluation, self.refitted
+        opening = [
+            self._use_section([], status),
+            error_section(evaluation),
+            drivers_section(model),
+            next_section(model, name or self.data.recipe.name, helps(evaluation), is_registered=bool(status)),
+        ]
+        details = [
+            *(response_sections(model) if model else []),
+            *statistics(self.data, self.diagnosis, evaluation, model),
+            *study_sections(self.studies),
+            *tuning_sections(evaluation),
+        ]
+        return self._page(opening, details)
 
     def overview(self, status: Sequence[str] = ()) -> Page:
-        """The verdict and the candidates without charts, for a terminal or a notebook."""
-        opening, recipe = verdict_section(self.data, self.evaluation, status), self.data.recipe
-        sentences = [*(account.summary for account in self.data.accounts), *opening.sentences]
-        section = Section(opening.title, sentences, [candidate_table(self.evaluation), *opening.tables])
-        return Page(
-            recipe.title or recipe.name, [section], training_warnings(self.data, self.procedure, self.diagnosis)
+        """The verdict, the main drivers and the candidates without charts, for a terminal or a notebook."""
+        sections = [
+            self._use_section([account.summary for account in self.data.accounts], status),
+            error_section(self.evaluation),
+            drivers_section(self.refitted, is_brief=True),
+            Section("Candidates", tables=[candidate_table(self.evaluation)]),
+        ]
+        return self._page(sections, [])
+
+    def _use_section(self, files: Sequence[str], status: Sequence[str]) -> Section:
+        evaluation = self.evaluation
+        verdict = [answer(evaluation, self.refitted, self.diagnosis.leaks), headline(evaluation)]
+        return Section("Can I use it?", [*verdict, *files, *self.data.remarks, *caveats(evaluation), *status])
+
+    def _page(self, opening: list[Section], details: list[Section]) -> Page:
+        recipe = self.data.recipe
+        warnings = filter(
+            None, [_SIMULATED * self.data.is_simulated, self.procedure.warning, *self.diagnosis.warnings()]
         )
+        return Page(recipe.title or recipe.name, opening + details, list(warnings), opening=len(opening))
 
     def __repr__(self) -> str:
         page = self.overview()
-        tables = [table.map(figure_text).to_string(index=False) for table in page.sections[0].tables]
-        return "\n\n".join(["\n".join([*page.warnings, *page.sections[0].sentences]), *tables])
+        blocks = list(page.warnings)
+        for section in page.sections:
+            tables = [table.map(figure_text).to_string(index=False) for table in section.tables if len(table)]
+            blocks.append("\n".join([section.title, *section.sentences, *tables]))
+        return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
         return self.overview().fragment()

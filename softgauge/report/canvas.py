@@ -3,6 +3,8 @@
 from html import escape
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 BLUE, ORANGE, GREY, RED = "#1f6fb5", "#d98e04", "#7b8794", "#c0392b"
@@ -20,19 +22,33 @@ def with_unit(name: str, unit: str) -> str:
 
 
 def canvas(title: str, x: str, y: str, traces: list[Any], wide: bool = False, **layout: Any) -> go.Figure:
-    axis = {"automargin": True, "gridcolor": "#e8ecf1", "zerolinecolor": "#c5ccd6"}
+    axis = {"title": {"standoff": 8}, "automargin": True, "gridcolor": "#e8ecf1", "zerolinecolor": "#c5ccd6"}
     shared = {
         "template": "none",
         "colorway": COLOURS,
         "height": 360,
         "font": {"family": 'system-ui, "Noto Sans CJK SC", "Microsoft YaHei", sans-serif'},
-        "title": {"text": plain(title), "x": 0.01, "font": {"size": 15}},
         "margin": {"l": 60, "r": 20, "t": 50, "b": 50},
-        "xaxis": {"title": {"text": plain(x), "standoff": 8}, **axis},
-        "yaxis": {"title": {"text": plain(y), "standoff": 8}, **axis},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "xaxis": axis,
+        "yaxis": axis,
         "meta": "wide" if wide else "",
     }
-    return go.Figure(traces, shared).update_layout(**layout)
+    return retitle(go.Figure(traces, shared), title, x, y).update_layout(**layout)
+
+
+def retitle(figure: go.Figure, title: str, x: str, y: str) -> go.Figure:
+    return figure.update_layout(title_text=plain(title), xaxis_title_text=plain(x), yaxis_title_text=plain(y))
+
+
+def ranked_bars(values: pd.Series, title: str, measure: str) -> go.Figure:
+    """Each name stands above its bar, where a narrow screen has room for it."""
+    names, colours = list(map(plain, values.index)), np.where(values < 0, ORANGE, BLUE)
+    bars = go.Bar(x=values, hovertext=names, hoverinfo="x+text", orientation="h", width=0.4, marker_color=colours)
+    place = {"xref": "paper", "x": 0, "yshift": 17, "showarrow": False, "bgcolor": "white", "borderpad": 0}
+    labels = [{"y": at, "text": name, **place} for at, name in enumerate(names)]
+    figure = canvas(title, measure, "", [bars], height=90 + 42 * len(names), annotations=labels, margin_l=20)
+    return figure.update_yaxes(visible=False, range=[len(names) - 0.6, -0.7])
 
 
 def band(x: Any, low: Any, high: Any, name: str) -> list[go.Scatter]:

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.evaluation.metrics import relative_rmse
-from softgauge.report.canvas import BLUE, GREY, ORANGE, PALE_GREEN, RED, band, canvas, plain, with_unit
+from softgauge.report.canvas import BLUE, GREY, ORANGE, PALE_GREEN, RED, band, canvas, plain, retitle, with_unit
 from softgauge.schemas.columns import Target
 from softgauge.schemas.recipe import Recipe
 from softgauge.statistics.folds import thinned
@@ -40,27 +40,18 @@ class TargetCharts:
     def __init__(self, evaluation: Evaluation, name: str) -> None:
         self.evaluation, self.name, self.target = evaluation, name, evaluation.data.recipe.targets[name]
         self.at = at = list(evaluation.data.recipe.targets).index(name)
-        self.measured, self.predicted = (
-            evaluation.held_out.nearest(evaluation.predicted)[:, at],
-            evaluation.predicted[:, at],
-        )
+        self.measured = evaluation.held_out.nearest(evaluation.predicted)[:, at]
+        self.predicted = evaluation.predicted[:, at]
 
     def histogram(self) -> go.Figure:
-        errors = {
-            "naive rule": self.measured - self.evaluation.naive[:, self.at],
-            "winner": self.measured - self.predicted,
-        }
+        naive = self.evaluation.naive[:, self.at]
+        errors = {"naive rule": self.measured - naive, "winner": self.measured - self.predicted}
         reach = max(np.nanquantile(np.abs(e), 0.995) for e in errors.values()) or 1
         edges = np.linspace(-reach, reach, 42)
+        middles = edges[:-1] + np.diff(edges) / 2
         bars = [
-            go.Bar(
-                x=edges[:-1] + np.diff(edges) / 2,
-                y=np.histogram(e.clip(-reach, reach), edges)[0],
-                name=name,
-                marker_color=colour,
-                opacity=0.65,
-            )
-            for (name, e), colour in zip(errors.items(), (GREY, BLUE), strict=True)
+            go.Bar(x=middles, y=np.histogram(e.clip(-reach, reach), edges)[0], name=name, marker_color=c, opacity=0.65)
+            for (name, e), c in zip(errors.items(), (GREY, BLUE), strict=True)
         ]
         x = with_unit("measured − predicted", self.target.unit)
         return canvas(f"Errors of {self.name}", x, "rows", bars, barmode="overlay", bargap=0.05)
@@ -77,11 +68,8 @@ class TargetCharts:
 
     def in_order(self) -> go.Figure:
         """The latest held-out rows, as deviations where the target has a reference."""
-        held_out, target, recipe = (
-            self.evaluation.held_out,
-            self.target,
-            self.evaluation.data.recipe.changed(coverage=self.evaluation.coverage),
-        )
+        held_out, target = self.evaluation.held_out, self.target
+        recipe = self.evaluation.data.recipe.changed(coverage=self.evaluation.coverage)
         rows = np.arange(len(held_out))
         if series := recipe.named("series"):
             totals = pd.Series(self.measured != 0).groupby(held_out.labels[series].array, sort=False).sum()
@@ -105,8 +93,7 @@ class TargetCharts:
             figure.update_xaxes(tickvals=middles, ticktext=list(map(plain, middles.index)))
             along = f"held-out rows, by {recipe.named('group')}"
         what = with_unit(f"deviation from {target.reference}" if target.reference else self.name, target.unit)
-        texts = {"title": title, "xaxis_title": along, "yaxis_title": what}
-        return figure.update_layout({f"{place}_text": plain(text) for place, text in texts.items()})
+        return retitle(figure, title, along, what)
 
 
 def answers_chart(
@@ -116,9 +103,7 @@ def answers_chart(
     target = recipe.targets[name]
     predicted, low, high = (answers[f"{name}_{part}"] for part in ("pred", "lo", "hi"))
     figure = run_chart(rows.index if x is None else x, rows.get(name), predicted, low, high, recipe, target)
-    return figure.update_layout(
-        xaxis_title_text=plain("row" if x is None else x.name), yaxis_title_text=plain(with_unit(name, target.unit))
-    )
+    return retitle(figure, "", "row" if x is None else str(x.name), with_unit(name, target.unit))
 
 
 def run_chart(x: Any, measured: Any, predicted: Any, low: Any, high: Any, recipe: Recipe, target: Target) -> go.Figure:

@@ -1,7 +1,6 @@
 """Charts about the inputs."""
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
 from softgauge.report.canvas import BLUE, GREY, canvas, plain
@@ -9,7 +8,6 @@ from softgauge.statistics.diagnosis import Diagnosis
 
 _MOST_COMPONENTS = 30
 _MOST_COLUMNS = 60
-_MOST_BARS = 12
 
 
 def scree(diagnosis: Diagnosis) -> go.Figure:
@@ -19,28 +17,15 @@ def scree(diagnosis: Diagnosis) -> go.Figure:
     return figure.add_hline(1, line_dash="dot", line_color=GREY)
 
 
-def adequacy(diagnosis: Diagnosis) -> go.Figure:
-    return ranked_bars(diagnosis.kmo.per_column.nsmallest(_MOST_BARS), "The columns with the lowest KMO", "KMO")
-
-
 def loadings(diagnosis: Diagnosis) -> go.Figure:
     values = diagnosis.components.loadings[:_MOST_COLUMNS, : min(diagnosis.kept, _MOST_COMPONENTS)]
     heat = go.Heatmap(
-        z=values.T.round(2),
-        x=[plain(name) for name in diagnosis.columns[:_MOST_COLUMNS]],
-        y=np.arange(values.shape[1]) + 1,
+        z=values.round(2),
+        x=np.arange(values.shape[1]) + 1,
+        y=[plain(name) for name in diagnosis.columns[:_MOST_COLUMNS]],
         zmin=-1,
         zmax=1,
         colorscale="RdBu",
     )
-    layout = {"height": 300 + 16 * values.shape[1], "xaxis_type": "category", "xaxis_dtick": 1, "yaxis_dtick": 1}
-    return canvas("Loadings on the kept components", "", "component", [heat], wide=True, **layout)
-
-
-def importance(values: pd.Series, title: str, measure: str) -> go.Figure:
-    return ranked_bars(values.nlargest(_MOST_BARS), title, measure)
-
-
-def ranked_bars(values: pd.Series, title: str, measure: str) -> go.Figure:
-    bars = go.Bar(x=values, y=[plain(name) for name in values.index], orientation="h")
-    return canvas(title, measure, "", [bars], yaxis_autorange="reversed", yaxis_type="category")
+    figure = canvas("Loadings on the kept components", "component", "", [heat], height=160 + 16 * len(values))
+    return figure.update_yaxes(type="category", dtick=1, autorange="reversed").update_xaxes(type="category")

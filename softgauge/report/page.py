@@ -1,7 +1,7 @@
 """A page of text, tables and charts that needs no network."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -19,6 +19,8 @@ class Section:
     sentences: Sequence[str] = ()
     tables: Sequence[pd.DataFrame] = ()
     figures: Sequence[go.Figure] = ()
+    notes: Sequence[str] = ()  # below the tables
+    commands: Mapping[str, str] = field(default_factory=dict)  # by what each is for
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Page:
     title: str
     sections: Sequence[Section]
     warnings: Sequence[str] = field(default_factory=list)
+    alarms: Sequence[str] = ()
+    opening: int = 1  # how many sections sum the page up
 
     def html(self) -> str:
         return (
@@ -39,11 +43,14 @@ class Page:
         return _templates().get_template("sections.html.jinja").render(page=self)
 
     def markdown(self) -> str:
-        """The warnings and the first section, for MLflow's and Prefect's pages."""
-        blocks = [markdown_text(text) for text in (*self.warnings, *self.sections[0].sentences)]
-        for table in (table for table in self.sections[0].tables if len(table)):
-            rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
-            blocks.append("\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in rows))
+        """The alarms, the warnings and the opening, for MLflow's and Prefect's pages."""
+        blocks = [f"**Alarm:** {markdown_text(text)}" for text in self.alarms] + list(map(markdown_text, self.warnings))
+        for section in self.sections[: self.opening]:
+            blocks += [f"### {markdown_text(section.title)}", *map(markdown_text, section.sentences)]
+            for table in (table for table in section.tables if len(table)):
+                rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
+                blocks.append("\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in rows))
+            blocks += [markdown_text(f"{purpose}: {command}") for purpose, command in section.commands.items()]
         return "\n\n".join(blocks)
 
 

@@ -1,4 +1,4 @@
-"""How a model that replays did through time, and the delays that it found."""
+"""How a model that replays did through time."""
 
 from dataclasses import replace
 
@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from softgauge.dynamics.tracker import Tracker
-from softgauge.dynamics.windows import span_of
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.features.timeline import Moments
 from softgauge.model.replayer import Replayer
-from softgauge.report.canvas import BLUE, GREY, canvas, plain, with_unit
+from softgauge.report.canvas import BLUE, GREY, canvas, retitle, with_unit
 from softgauge.report.error_charts import run_chart
+from softgauge.report.wording import amount, time_unit
 from softgauge.statistics.folds import thinned
 
 _MOST_MOMENTS = 2_000
@@ -27,11 +26,8 @@ class ReplayCharts:
     def __init__(self, evaluation: Evaluation, name: str) -> None:
         replayer, recipe = evaluation.winners[0].predictor, evaluation.data.recipe
         assert isinstance(replayer, Replayer)
-        self._evaluation, self._replayer, self._recipe = (
-            evaluation,
-            replayer,
-            recipe.changed(coverage=evaluation.coverage),
-        )
+        self._evaluation, self._replayer = evaluation, replayer
+        self._recipe = recipe.changed(coverage=evaluation.coverage)
         self._name, self._at, self._unit = name, list(recipe.targets).index(name), recipe.targets[name].unit
 
     def through_time(self) -> list[go.Figure]:
@@ -53,12 +49,7 @@ class ReplayCharts:
         predicted, low, high = (part[:, at] for part in replay[:3])
         estimate = run_chart(x, measured, predicted, low, high, self._recipe, self._recipe.targets[self._name])
         which, along = f"{self._name} {line.name}".strip(), time or "row"
-        texts = {
-            "title": f"{which} through time",
-            "xaxis_title": along,
-            "yaxis_title": with_unit(self._name, self._unit),
-        }
-        estimate.update_layout({f"{place}_text": plain(text) for place, text in texts.items()})
+        retitle(estimate, f"{which} through time", along, with_unit(self._name, self._unit))
         trend = [go.Scatter(x=x, y=replay.correction[:, at], mode="lines", line_color=BLUE)]
         title = f"{which}: the laboratory's correction, which keeps growing if the model ages"
         return [estimate, canvas(title, along, with_unit("correction", self._unit), trend, wide=True)]
@@ -68,12 +59,13 @@ class ReplayCharts:
         squares = pd.concat(map(self._squares_with_delay, _FURTHER_DELAYS)).replace(np.inf, np.nan).dropna()
         ranks = squares["age"].round(3).rank(method="min", pct=True).to_numpy()
         bins, errors = squares.groupby((ranks * _AGE_BINS).astype(int)).mean(), ["winner", "last result"]
-        ages = [f"{age:,.3g}" if age < 100 else f"{age:,.0f}" for age in bins["age"]]
+        size, unit = time_unit(self._recipe, bins["age"].max())
+        ages = [amount(age / size) for age in bins["age"]]
         bars = [
             go.Bar(x=ages, y=bins[name] ** 0.5, name=name, marker_color=colour)
             for name, colour in zip(errors, (BLUE, GREY), strict=True)
         ]
-        x, y = with_unit("age of the last result", self._time_unit), with_unit("RMSE", self._unit)
+        x, y = with_unit("age of the last result", unit), with_unit("RMSE", self._unit)
         return canvas(f"{self._name}: error by the last result's age", x, y, bars, xaxis_type="category")
 
     def _squares_with_delay(self, gaps: float) -> pd.DataFrame:
@@ -87,27 +79,3 @@ class ReplayCharts:
             last = np.append(np.nan, results.values)[np.searchsorted(results.sampled, times - age + 1e-6)]
             found.append(pd.DataFrame({"age": age, "winner": (y - predicted) ** 2, "last result": (y - last) ** 2}))
         return pd.concat(found)
-
-    def delays(self) -> tuple[list[str], list[pd.DataFrame]]:
-        """The effects for which the tracker has evidence, as sentences and a table."""
-        follower, names = self._replayer.followers[self._at], self._evaluation.data.features.tags(self._recipe)
-        if not isinstance(follower, Tracker):
-            return [], []
-        past = follower.past
-        rows: dict[str, tuple] = {}
-        for effect in sorted(past.effects, key=lambda effect: -effect.evidence):
-            tag, (delay, window) = names[past.tags.columns[effect.tag]], past.tags.step * span_of(effect, past.backs)
-            if effect.evidence > 0 or self._recipe.columns[tag].delay is not None:
-                rows.setdefault(tag, (tag, delay, window))
-        if not rows:
-            return ["No input shows a clear delay, so the estimate rests on their recent means and on the results."], []
-        sentences = ["These inputs act as their mean over a window, which ends a delay before the sample."]
-        if past.tags.flow is not None:
-            sentences.append(f"The figures hold at the usual '{names[past.tags.flow]}', and shorten as that rises.")
-        titles = ["input", *(with_unit(title, self._time_unit) for title in ("delay", "window"))]
-        return sentences, [pd.DataFrame(list(rows.values()), columns=titles)]
-
-    @property
-    def _time_unit(self) -> str:
-        time = self._recipe.named("time")
-        return "rows" if not time else "minutes" if self._recipe.columns[time].type == "date" else time

@@ -5,8 +5,7 @@ import plotly.graph_objects as go
 
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.papers.studies import Study
-from softgauge.report.canvas import RED, canvas, plain
-from softgauge.report.input_charts import ranked_bars
+from softgauge.report.canvas import RED, canvas, plain, ranked_bars
 from softgauge.report.page import Section
 
 _LOSS = "validation RMSE (standardised)"

@@ -1,54 +1,34 @@
-"""The report of one training."""
-
-from collections.abc import Sequence
+"""The sections of a training's report."""
 
 import numpy as np
 import pandas as pd
 
 from softgauge.data.checked import CheckedData
 from softgauge.evaluation.evaluation import Evaluation
-from softgauge.evaluation.importance import input_importance, selection_losses
-from softgauge.evaluation.splits import Procedure
-from softgauge.papers.studies import Study
+from softgauge.evaluation.importance import selection_losses
+from softgauge.model.model import Model
 from softgauge.report import input_charts, verdict
 from softgauge.report.canvas import with_unit
+from softgauge.report.drivers import insights_of
 from softgauge.report.error_charts import TargetCharts, fold_by_fold
-from softgauge.report.page import Page, Section
+from softgauge.report.page import Section
 from softgauge.report.replay_charts import ReplayCharts
-from softgauge.report.study_sections import study_sections, tuning_sections
+from softgauge.schemas.errors import listed
 from softgauge.statistics.diagnosis import Diagnosis
 
 _MOST_FINDINGS = 50
+_LEAST_KMO = 0.5
 
 
-def training_page(
-    data: CheckedData,
-    procedure: Procedure,
-    diagnosis: Diagnosis,
-    evaluation: Evaluation,
-    studies: list[Study],
-    status: Sequence[str],
-) -> Page:
-    recipe, importance = data.recipe, input_importance(evaluation)
-    sections = [
-        verdict_section(data, evaluation, status),
-        _data(data),
-        _components(diagnosis),
-        _candidates(evaluation, importance),
-        *(_target(evaluation, name, importance[name]) for name in recipe.targets),
-        *study_sections(studies),
-        *tuning_sections(evaluation),
-    ]
-    return Page(recipe.title or recipe.name, sections, training_warnings(data, procedure, diagnosis))
+def error_section(evaluation: Evaluation) -> Section:
+    rule = verdict.rule_text(evaluation.data.recipe, evaluation.choice.baseline)
+    said = f"RMSE is the size of a typical error on rows that it had not seen. The naive rule is {rule}."
+    return Section("How wrong is it?", [said], [verdict.verdict_table(evaluation)])
 
 
-def training_warnings(data: CheckedData, procedure: Procedure, diagnosis: Diagnosis) -> list[str]:
-    return list(filter(None, [verdict.SIMULATED * data.is_simulated, procedure.warning, *diagnosis.warnings()]))
-
-
-def verdict_section(data: CheckedData, evaluation: Evaluation, status: Sequence[str]) -> Section:
-    sentences = [verdict.headline(evaluation), *data.remarks, *verdict.caveats(evaluation), *status]
-    return Section("Verdict", sentences, [verdict.verdict_table(evaluation)])
+def statistics(data: CheckedData, diagnosis: Diagnosis, evaluation: Evaluation, model: Model | None) -> list[Section]:
+    targets = [_target(evaluation, name) for name in data.recipe.targets]
+    return [*targets, _candidates(evaluation, model), _data(data), _components(diagnosis)]
 
 
 def _data(data: CheckedData) -> Section:
@@ -58,40 +38,35 @@ def _data(data: CheckedData) -> Section:
 
 def _components(diagnosis: Diagnosis) -> Section:
     figures = [input_charts.scree(diagnosis), input_charts.loadings(diagnosis)] if diagnosis.columns else []
-    if not diagnosis.kmo.undefined:
-        figures.insert(1, input_charts.adequacy(diagnosis))
-    return Section("Inputs", diagnosis.sentences(), figures=figures)
+    sentences = ["This is about the inputs alone, and says nothing of which ones matter.", *diagnosis.sentences()]
+    if len(apart := diagnosis.kmo.per_column.loc[lambda kmo: kmo < _LEAST_KMO].sort_values()):
+        sentences.append(f"PCA sums up {listed(apart.index)} poorly, with a KMO below {_LEAST_KMO}.")
+    return Section("How the inputs move together", sentences, figures=figures)
 
 
-def _candidates(evaluation: Evaluation, importance: pd.DataFrame) -> Section:
+def _candidates(evaluation: Evaluation, model: Model | None) -> Section:
+    drivers = [driver.input for insight in insights_of(model).values() for driver in insight.drivers]
     key = (
         "'In cross-validation' is RMSE as a share of the naive rule's. It makes the choice, and is no score. "
         "The other columns are from held-out rows."
     )
-    sentences = [*verdict.method(evaluation), key, *selection_losses(evaluation, importance)]
+    sentences = [*verdict.method(evaluation), key, *selection_losses(evaluation, drivers)]
     return Section("Candidates", sentences, [verdict.candidate_table(evaluation)], [fold_by_fold(evaluation)])
 
 
-def _target(evaluation: Evaluation, name: str, importance: pd.Series) -> Section:
+def _target(evaluation: Evaluation, name: str) -> Section:
     charts, unit = TargetCharts(evaluation, name), evaluation.data.recipe.targets[name].unit
     scores = pd.DataFrame([{"candidate": candidate, **by[name]} for candidate, by in evaluation.scores.items()])
     sentences = []
     if "mape" in scores and scores["mape"].isna().all() and (charts.measured == 0).any():
         sentences.append("MAPE is undefined, since some measured values are zero.")
     replayed = ReplayCharts(evaluation, name) if evaluation.replay else None
-    figures, tables = (
-        replayed.through_time() if replayed else [charts.in_order()],
-        [scores.rename(columns=_metric_title)],
-    )
+    figures = replayed.through_time() if replayed else [charts.in_order()]
     if np.isfinite(charts.measured).any():
         figures += [charts.histogram(), charts.against_measured(), *([replayed.by_age()] if replayed else [])]
     else:
         sentences.append("None of the held-out rows has a measurement of it, so it has no score.")
-    if importance.any():
-        measure = with_unit("move for one standard deviation" if replayed else "rise in RMSE when shuffled", unit)
-        figures.append(input_charts.importance(importance, f"{name}: what the winner leans on", measure))
-    said, delays = replayed.delays() if replayed else ([], [])
-    return Section(with_unit(name, unit), sentences + said, delays + tables, figures)
+    return Section(f"Errors of {with_unit(name, unit)}", sentences, [scores.rename(columns=_metric_title)], figures)
 
 
 def _metric_title(metric: str) -> str:

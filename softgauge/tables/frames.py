@@ -20,11 +20,12 @@ class Frames:
     options: FileOptions = field(default_factory=FileOptions)
 
     def open(self, options: FileOptions, columns: Mapping[str, Column], role: str | None = None) -> Source:
-        name, frame = "The frame", self.data
+        # Like a file's, the name must read well at the start of a sentence and within one.
+        name, frame = "DataFrame", self.data
         if role and role in self.others:
-            name, frame = f"The frame '{role}'", self.others[role]
+            name, frame = f"DataFrame '{role}'", self.others[role]
         if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"{name} must be a DataFrame, not a {type(frame).__name__}. `read_table` reads a file.")
+            raise InputError(f"A table must be a DataFrame, not a {type(frame).__name__}. `read_table` reads a file.")
         frame = with_index_as_columns(frame)
         headers = [" ".join(str(header).split()) for header in frame.columns]
         refuse_repeats(headers)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 from mlflow.entities import Run
 
-from softgauge.tracking.registry import champion, model_names
+from softgauge.schemas.errors import InputError
+from softgauge.tracking.registry import champion, load_model, model_names
+from softgauge.tracking.runs import key
 from softgauge.tracking.store import client
 
 MEASURES = ["skill", "coverage", "seconds"]
@@ -32,6 +34,24 @@ def versions(names: list[str] | None = None) -> pd.DataFrame:
                 }
             )
     return pd.DataFrame(rows).sort_values(["model", "version"], ignore_index=True) if rows else pd.DataFrame()
+
+
+def champion_errors() -> pd.DataFrame:
+    """For each target of each champion, the held-out RMSE and the naive rule's, with their unit."""
+    rows = []
+    for name in model_names():
+        if not (reigning := champion(name)):
+            continue
+        try:
+            targets = load_model(name).recipe.targets
+        except InputError:  # one model that no longer loads should not hide the others
+            continue
+        runs = _runs(name, f"attributes.run_id = '{reigning.run_id}'")
+        metrics = next((run.data.metrics for run in runs), {})
+        for target, spec in targets.items():
+            own, naive = (metrics.get(key(metric, target), float("nan")) for metric in ("rmse", "naive_rmse"))
+            rows.append({"model": name, "target": target, "unit": spec.unit, "rmse": own, "naive rule's rmse": naive})
+    return pd.DataFrame(rows)
 
 
 def is_trained_on(name: str, fingerprint: str) -> bool:
