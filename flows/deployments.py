@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 TAG = "softgauge"
 _MODULE_OF = {name: name for name in ("train", "predict", "monitor", "compare")}
-_MODULE_OF |= {"promote": "registry", "rollback": "registry"}
+_MODULE_OF |= {"promote": "registry", "rollback": "registry"} | dict.fromkeys(("order", "map", "trend"), "decisions")
 _RUNS_AT_ONCE = 3
 _POLL_SECONDS = 1
 _TIDY_SECONDS = 10

@@ -18,6 +18,7 @@ class Workspace(BaseSettings):
     dask_address: str | None = None
     mlflow_ui: str | None = None
     token: str | None = None
+    password: str | None = None
 
     def folder(self, *parts: str) -> Path:
         path = self.home.expanduser().resolve().joinpath(*parts)

@@ -1,5 +1,6 @@
 """Putting the champion to work, and seeing how it fares."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,14 @@ def write_predictions(run: Run, model: Model, files: Files, output: Path) -> Tal
     tally = predict_file(model, files, output)
     run.log(params={"data": files.data, "output": output}, metrics=vars(tally))
     return tally
+
+
+@step
+def keep_outputs(run: Run, files: Files, written: list[Path]) -> None:
+    run.log(params={"data": files.data, "output": written[0]})
+    with run.artefacts() as folder:
+        for path in written:
+            shutil.copy(path, folder)
 
 
 @step

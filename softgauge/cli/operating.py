@@ -76,12 +76,12 @@ def serve(name: ModelName, /, *, port: int = 8000, host: str = "127.0.0.1") -> N
     """
     import uvicorn
 
-    from softgauge.processes.process import free_port
+    from softgauge.processes.process import LOCAL_HOSTS, free_port
     from softgauge.web.endpoint import create_app
     from softgauge.workspace import Workspace
 
     token = Workspace().token
-    if not token and host not in ("127.0.0.1", "localhost", "::1"):
+    if not token and host not in LOCAL_HOSTS:
         raise InputError(f"Listening on {host} needs a token. Set SOFTGAUGE_TOKEN to a long secret.")
     free_port(port, host)
     app = create_app(name, token)
@@ -89,19 +89,35 @@ def serve(name: ModelName, /, *, port: int = 8000, host: str = "127.0.0.1") -> N
     uvicorn.run(app, host=host, port=port, log_level="warning")
 
 
-def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int = 5000) -> None:
-    """Start Prefect's and MLflow's UIs and run the schedules and the live jobs, until Ctrl-C.
+def up(
+    *,
+    jobs: Path | None = None,
+    port: int | None = None,
+    host: str = "127.0.0.1",
+    prefect_port: int = 4200,
+    mlflow_port: int = 5000,
+) -> None:
+    """Start the plant's page, Prefect and MLflow, and run the schedules and live jobs, until Ctrl-C.
 
     Args:
         jobs: The file of schedules. By default the workspace's jobs.toml, which the first start writes.
+        port: The page's port. By default 8080, or any free one if that is taken.
+        host: The page's address. Any but loopback needs a password in SOFTGAUGE_PASSWORD.
         prefect_port: The port of Prefect's server and UI.
         mlflow_port: The port of MLflow's UI.
     """
-    from softgauge.processes.stack import run_stack
+    from softgauge.processes.process import LOCAL_HOSTS, free_port
+    from softgauge.processes.stack import Ports, run_stack
     from softgauge.schemas.jobs import EXAMPLE, Jobs
     from softgauge.schemas.loading import load_toml
     from softgauge.workspace import Workspace
 
+    if not Workspace().password and host not in LOCAL_HOSTS:
+        raise InputError(f"Listening on {host} needs a password. Set SOFTGAUGE_PASSWORD to a long secret.")
+    if port is None:
+        port = 0
+        with suppress(InputError):
+            port = free_port(8080, host)
     if not (own := Workspace().folder() / "jobs.toml").exists():
         own.write_bytes(EXAMPLE.read_bytes())
     jobs = jobs or own
@@ -116,4 +132,4 @@ def up(*, jobs: Path | None = None, prefect_port: int = 4200, mlflow_port: int =
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        run_stack(jobs.resolve(), bool(live), prefect_port, mlflow_port, show)
+        run_stack(jobs.resolve(), bool(live), Ports(host, port, prefect_port, mlflow_port), show)

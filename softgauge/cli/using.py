@@ -8,7 +8,6 @@ from cyclopts import Parameter, validators
 
 from softgauge.cli.options import AS_FOUND, FileFlags, ModelName, Output, With
 from softgauge.cli.terminal import progress
-from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
 if TYPE_CHECKING:
@@ -78,25 +77,13 @@ def order(
         fleet: The number of aircraft, where consumption is per aircraft.
     """
     with progress("Planning"):
-        level, model = _share(service_level), champion(name)
-        from softgauge.decisions.order import Terms, plan_order
+        model = champion(name)
+        from softgauge.decisions.order import Terms, service_share, write_order
         from softgauge.rejections import keep_rejected
-        from softgauge.tables.outputs import is_order, is_order_page, refuse_overwrite
-        from softgauge.tables.writer import write_table, write_text
 
-        files = reading.files(data, joined)
-        inputs, page = [*files.paths, *filter(None, [plan, stock])], output.with_name(f"{output.stem}.html")
-        refuse_overwrite(output, is_order, inputs)
-        if budget is not None:
-            if page == output:
-                raise InputError("The order is a table, so name it .csv, .xlsx or .parquet. Its page goes beside it.")
-            refuse_overwrite(page, is_order_page, inputs)
-        planned = plan_order(model, files, Terms(lead_time, level, plan, fleet, stock, budget), keep_rejected)
-        write_table(output, planned.table)
-        if planned.page:
-            write_text(page, planned.page.html())
-    drawn = f" {page} shows service against cost." if planned.page else ""
-    print(*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{drawn}{caveats(model)}", sep="\n")
+        terms = Terms(lead_time, service_share(service_level), plan, fleet, stock, budget)
+        said = write_order(model, reading.files(data, joined), terms, output, keep_rejected)
+    print("\n".join(said) + caveats(model))
 
 
 def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", reading: FileFlags = AS_FOUND) -> None:
@@ -109,28 +96,10 @@ def trend(name: ModelName, data: Path, /, *, output: Output, joined: With = "", 
     """
     with progress("Drawing"):
         model = champion(name)
-        from softgauge.decisions.trend import trend_page
-        from softgauge.tables.outputs import is_page, refuse_overwrite
-        from softgauge.tables.writer import write_text
+        from softgauge.decisions.trend import write_trend
 
-        files = reading.files(data, joined)
-        refuse_overwrite(output, is_page, files.paths)
-        page = trend_page(model, files)
-        write_text(output, page.html())
-    print(
-        *(line for section in page.sections for line in section.sentences),
-        f"Wrote {output}.{caveats(model)}",
-        sep="\n",
-    )
-
-
-def _share(text: str) -> float:
-    from softgauge.tables.numbers import to_number
-
-    number = to_number(text, ".", "%")
-    if not 0.5 <= (share := number / 100 if number > 1 else number) <= 0.999:
-        raise InputError(f"The service level must lie between 50% and 99.9%, not '{text}'.")
-    return share
+        said = write_trend(model, reading.files(data, joined), output)
+    print("\n".join(said) + caveats(model))
 
 
 def caveats(model: "Model") -> str:

@@ -22,7 +22,9 @@ from softgauge.spares.ledger import read_ledger
 from softgauge.spares.periods import Period
 from softgauge.tables.matching import match_headers
 from softgauge.tables.numbers import is_number, to_number
+from softgauge.tables.outputs import is_order, is_order_page, refuse_overwrite
 from softgauge.tables.source import Files
+from softgauge.tables.writer import write_table, write_text
 
 _LONGEST_LEAD_TIME = 120
 _PLAN_EFFECT = (0.25, 4)
@@ -144,3 +146,26 @@ def _back_test(planner: StockPlanner, terms: Terms, period: Period) -> str:
         f"Back-test: stock levels set earlier in the same way covered {test.reached:.1%} of {test.cases:,} lead "
         f"times of up to {test.months} {period.name}s. You asked for {terms.service_level:.1%}."
     )
+
+
+def write_order(model: Model, files: Files, terms: Terms, output: Path, review: Review) -> list[str]:
+    """With a budget, a page of the same name goes beside it. Gives what there is to say."""
+    inputs, page = [*files.paths, *filter(None, [terms.plan, terms.stock])], output.with_name(f"{output.stem}.html")
+    refuse_overwrite(output, is_order, inputs)
+    if terms.budget is not None:
+        if page == output:
+            raise InputError("The order is a table, so name it .csv, .xlsx or .parquet. Its page goes beside it.")
+        refuse_overwrite(page, is_order_page, inputs)
+    planned = plan_order(model, files, terms, review)
+    write_table(output, planned.table)
+    if planned.page:
+        write_text(page, planned.page.html())
+    drawn = f" {page} shows service against cost." if planned.page else ""
+    return [*planned.messages, f"Wrote {output}: {len(planned.table):,} series.{drawn}"]
+
+
+def service_share(text: str) -> float:
+    number = to_number(text, ".", "%")
+    if not 0.5 <= (share := number / 100 if number > 1 else number) <= 0.999:
+        raise InputError(f"The service level must lie between 50% and 99.9%, not '{text}'.")
+    return share

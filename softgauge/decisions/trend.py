@@ -1,5 +1,7 @@
 """The operator's chart: measurements, the estimate with its band, the control limits, and the direction."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -12,9 +14,18 @@ from softgauge.report.page import Page, Section
 from softgauge.report.verdict import SIMULATED
 from softgauge.report.wording import figure_text
 from softgauge.schemas.errors import InputError
+from softgauge.tables.outputs import is_page, refuse_overwrite
 from softgauge.tables.source import Files
+from softgauge.tables.writer import write_text
 
 _LATEST_ROWS = 150
+
+
+def write_trend(model: Model, files: Files, output: Path) -> list[str]:
+    """Gives what there is to say."""
+    refuse_overwrite(output, is_page, files.paths)
+    write_text(output, (page := trend_page(model, files)).html())
+    return [*(line for section in page.sections for line in section.sentences), f"Wrote {output}."]
 
 
 def trend_page(model: Model, files: Files) -> Page:

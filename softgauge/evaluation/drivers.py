@@ -15,10 +15,9 @@ from softgauge.model.insight import Driver
 from softgauge.model.predictor import Predictor
 from softgauge.statistics.folds import thinned
 
-_MOST_DRIVERS = 12
+_MOST_DRIVERS = 24
 _CLEAR_EVIDENCE = 1.5  # as a logarithm of a Bayes factor
-_LIKELY, _CLEAR, _CLEAR_FEEDBACK = 1.5, 3, 4  # standard errors
-_LEAST_SHARE = 0.05  # of the strongest effect
+_LIKELY, _CLEAR, _CLEAR_FEEDBACK = 2, 3, 4  # standard errors
 _PARTS = 4
 _TOGETHER = 0.9
 _CURVE_POINTS, _CURVE_ROWS, _PROBED_ROWS = 9, 40, 6_000
@@ -39,7 +38,7 @@ def drivers_in_time(found: Identified) -> list[Driver]:
     Z = np.einsum("sbt,tb->st", responses.sums[:, :, tags], weights[tags] / gains[:, None])
     in_order = np.argsort(np.concatenate([block.rows for block in samples.blocks]))
     white, y = responses.whiten(Z)[in_order], responses.whiten(responses.y)[in_order]
-    errors, is_steady = _steadiness(white, y, gains, np.arange(len(y)))
+    _, errors, is_steady = _steadiness(white, y, gains, np.arange(len(y)))
     is_steered, drivers = _is_steered(samples, y - white @ gains), []
     for at, tag in enumerate(tags):
         name, unit = found.tags[tag], scale / found.spread[tag]
@@ -90,7 +89,7 @@ def drivers_of_predictor(predictor: Predictor, data: Dataset, target: int, rmse:
         np.nan_to_num(np.sqrt(np.nanmean((up - down) ** 2, axis=1))),
     )
     units = len(np.unique(rows.samples if rows.groups is None or recipe.split.kind != "group" else rows.groups))
-    least = 2 * np.nan_to_num(rmse) / (units * len(rows)) ** 0.25 + 1e-12  # a group's rows count for more than one
+    least = 2.2 * np.nan_to_num(rmse) / (units * len(rows)) ** 0.25 + 1e-12  # a group's rows count for more than one
     listed = np.flatnonzero(effects > least)
     listed = listed[np.argsort(-effects[listed], kind="stable")[:_MOST_DRIVERS]]
     if not len(listed):
@@ -99,10 +98,10 @@ def drivers_of_predictor(predictor: Predictor, data: Dataset, target: int, rmse:
     explained = np.nan_to_num(y - predictor.predict(rows.inputs)[:, target])  # what the model leaves, on its own gains
     noise = explained * max(1, np.nan_to_num(rmse) / (explained.std() + 1e-12))
     order = np.arange(len(rows)) if rows.groups is None else np.argsort(rows.groups, kind="stable")
-    errors, is_steady = _steadiness(Z, Z @ gains[listed] + noise - noise.mean(), gains[listed], order)
+    plain, errors, is_steady = _steadiness(Z, Z @ gains[listed] + noise - noise.mean(), gains[listed], order)
     some, drivers = thinned(np.arange(len(rows)), _CURVE_ROWS), []
     is_bent = (effects > 2 * np.abs(gains)) & (effects > 2 * least)
-    for at in np.flatnonzero((np.abs(gains[listed]) > _LIKELY * errors) | is_bent[listed]):
+    for at in np.flatnonzero((np.abs(gains[listed]) > _LIKELY * plain) | is_bent[listed]):
         tag = int(listed[at])
         own = rows.inputs.X[:, names.index(tags[tag])]
         levels = np.linspace(np.nanquantile(own, 0.005), np.nanquantile(own, 0.995), _CURVE_POINTS)
@@ -136,17 +135,17 @@ def _moved(
     return predictor.predict(inputs)[:, target].reshape(moves.shape)
 
 
-def _steadiness(Z: np.ndarray, y: np.ndarray, gains: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each gain's standard error, and whether it keeps its sign in each part of the rows, the other gains given."""
+def _steadiness(Z: np.ndarray, y: np.ndarray, gains: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each gain's standard error, plain and with how parts of the rows differ, and whether all give it one sign."""
     inverse = np.linalg.inv(Z.T @ Z + 1e-3 * np.eye(Z.shape[1]))
     own, left, parts = Z @ inverse / inverse.diagonal(), y - Z @ gains, np.array_split(order, _PARTS)
     sizes = np.array([(own[rows] ** 2).sum(axis=0) for rows in parts]) + 1e-12
     by_part = gains + np.array([left[rows] @ own[rows] for rows in parts]) / sizes
     shares = sizes / sizes.sum(axis=0)
     between = (shares * (by_part - (shares * by_part).sum(axis=0)) ** 2).sum(axis=0) / (_PARTS - 1)
-    errors = np.sqrt(np.maximum(inverse.diagonal() * left.var(), between))
+    errors = np.maximum(plain := np.sqrt(inverse.diagonal() * left.var()), np.sqrt(between))
     has_say = shares > 0.2 / _PARTS  # a part in which the tag hardly moved has none
-    return errors, ((by_part * gains > 0) | ~has_say).all(axis=0) & (np.abs(gains) > 2 * errors)
+    return plain, errors, ((by_part * gains > 0) | ~has_say).all(axis=0) & (np.abs(gains) > 2 * errors)
 
 
 def _is_steered(samples: Samples, surprises: np.ndarray) -> np.ndarray:
@@ -173,5 +172,4 @@ def _ranged(gain: float, error: float) -> dict[str, Any]:
 
 
 def _strongest(drivers: list[Driver]) -> list[Driver]:
-    ranked = sorted(drivers, key=lambda driver: -driver.effect)
-    return [driver for driver in ranked if driver.effect >= _LEAST_SHARE * ranked[0].effect]
+    return sorted(drivers, key=lambda driver: -driver.effect)

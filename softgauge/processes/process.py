@@ -17,6 +17,7 @@ from softgauge.schemas.errors import InputError
 from softgauge.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
+LOCAL_HOSTS = (LOOPBACK, "localhost", "::1")
 _START_SECONDS = 180
 
 

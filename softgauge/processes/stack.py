@@ -1,25 +1,43 @@
-"""`softgauge up`: Prefect's server, MLflow's UI, the runner and the live jobs, for as long as the command runs."""
+"""`softgauge up`: the page, Prefect's server, MLflow's UI, the runner and the live jobs, for as long as the command runs."""
 
 import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from softgauge.processes.addresses import announce, mlflow_page, only_up
 from softgauge.processes.orchestrator import API_URL, prefect_server
-from softgauge.processes.process import LOOPBACK, Child, child, free_port, refuse_silent_server, without_password
+from softgauge.processes.process import (
+    LOOPBACK,
+    Child,
+    answers,
+    child,
+    free_port,
+    refuse_silent_server,
+    without_password,
+)
 from softgauge.workspace import Workspace, prepare_environment, tracking_uri
 
 _PREFECT = {"PREFECT_UI_API_URL": "/api", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
 
 
-def run_stack(
-    jobs: Path, has_live: bool, prefect_port: int, mlflow_port: int, on_ready: Callable[[dict[str, str]], None]
-) -> None:
+class Ports(NamedTuple):
+    """`host` is the page's. The other two always listen on loopback."""
+
+    host: str
+    page: int
+    prefect: int
+    mlflow: int
+
+
+def run_stack(jobs: Path, has_live: bool, ports: Ports, on_ready: Callable[[dict[str, str]], None]) -> None:
     """A server that the site has configured is used, not started."""
     prepare_environment()
+    host, page_port, prefect_port, mlflow_port = ports
     with only_up(), ExitStack() as stack:
+        page_port = free_port(page_port, host)
         has_own_prefect, has_own_mlflow = not os.environ.get(API_URL), not tracking_uri().startswith("http")
         for is_own, port, variable in [
             (has_own_prefect, prefect_port, API_URL),
@@ -40,6 +58,11 @@ def run_stack(
         children.append(
             runner := stack.enter_context(child("runner", ["softgauge.flows.deployments", str(jobs), str(ready)], {}))
         )
+        children.append(page := stack.enter_context(child("page", ["softgauge.web.plant", host, str(page_port)], {})))
+        address = (
+            f"http://{LOOPBACK if host in ('0.0.0.0', '::') else f'[{host}]' if ':' in host else host}:{page_port}"
+        )
+        waits.append(lambda: page.wait_until(lambda: answers(f"{address}/health")))
         for wait in waits:
             wait()
         announce(prefect=os.environ[API_URL], mlflow=mlflow)
@@ -51,6 +74,7 @@ def run_stack(
         prefect = without_password(os.environ[API_URL]).removesuffix("/api")
         on_ready(
             {
+                "The plant's page": address,
                 "Prefect": f"{prefect}/deployments",
                 "MLflow (choose Model training)": mlflow_page("experiments") or mlflow,
             }

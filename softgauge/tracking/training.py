@@ -26,7 +26,7 @@ def conclude(run: Run, result: Result, name: str, steps: Steps) -> Summary:
     steps.run("log the scores", lambda: record_result(run, result))
     registration = steps.run("register the model", lambda: register(run, result, name)) if result.refitted else None
     status = [str(registration)] if registration else []
-    report = steps.run("write the report", lambda: publish(run, name, result.page(status)))
+    report = steps.run("write the report", lambda: publish(run, name, result.page(status, name)))
     overview = result.overview(status)
     figures: dict[str, object] = {
         "name": name,

@@ -1,0 +1,1 @@
+"""The one page for the plant, which `softgauge up` serves."""
