@@ -16,8 +16,12 @@ def collect_garbage_rarely() -> None:
 
 
 def give_memory_back() -> None:
-    """For a process of many threads that runs for months. By default each thread keeps what it once needed."""
+    """For a process of many threads that runs for months. By default each thread keeps what it once needed.
+
+    Each call also hands back what is free just then.
+    """
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)
         ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 1 << 16)
+        ctypes.CDLL(None).malloc_trim(0)

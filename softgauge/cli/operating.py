@@ -97,7 +97,7 @@ def up(
     prefect_port: int = 4200,
     mlflow_port: int = 5000,
 ) -> None:
-    """Start the plant's page, Prefect and MLflow, and run the schedules and live jobs, until Ctrl-C.
+    """Start the plant's page, Prefect and MLflow, and run the jobs, until Ctrl-C.
 
     Args:
         jobs: The file of schedules. By default the workspace's jobs.toml, which the first start writes.

@@ -139,5 +139,5 @@ def _long_stop(times: Any) -> float:
 
 def _toml(value: Any) -> str:
     if not isinstance(value, dict):
-        return tomlkit.item(value).as_string()
+        return tomlkit.item(value.item() if isinstance(value, np.generic) else value).as_string()
     return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }" if value else "{}"

@@ -16,6 +16,7 @@ from softgauge.live.store import Store
 from softgauge.live.troubles import Troubles, described, log
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.jobs import LiveJob
+from softgauge.startup import give_memory_back
 from softgauge.workspace import Workspace
 
 # Is given a model's name, its job's, and an alarm's id, time and text. It says whether Prefect has taken it.
@@ -139,6 +140,7 @@ class Plant:
                 for post in self.posts:
                     self._refresh(post)
                     self._report(post)
+                give_memory_back()
                 stop.wait(max(_OFFICE_SECONDS, (time.thread_time() - started) / _OFFICE_SHARE))
         finally:
             stop.set()

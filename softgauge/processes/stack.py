@@ -1,4 +1,4 @@
-"""`softgauge up`: the page, Prefect's server, MLflow's UI, the runner and the live jobs, for as long as the command runs."""
+"""`softgauge up`: the page, Prefect, MLflow, the runner and the live jobs, for as long as the command runs."""
 
 import os
 import time
