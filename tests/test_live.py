@@ -21,6 +21,8 @@ from servers import eventually, started
 from softgauge import fit, load_model
 from softgauge.flows.monitor import monitor
 from softgauge.flows.train import train
+from softgauge.live.champions import Champion
+from softgauge.live.desk import Desk
 from softgauge.live.store import job_stores
 from softgauge.processes.process import answers, free_port
 from softgauge.schemas.errors import InputError
@@ -48,6 +50,17 @@ def result():
 def expected(result):
     result.register()
     return predicted(result.model, HISTORY, LAB)[FIRST:]
+
+
+@pytest.fixture(scope="module")
+def units():
+    """The history and the laboratory of two lines, on which the model 'units' has been trained."""
+    history, lab = (
+        pd.concat([a.assign(unit="A"), b.assign(unit="B")]) for a, b in zip(plant()[:2], plant(1)[:2], strict=True)
+    )
+    early = [rows[rows["time"] < CUT] for rows in (lab, history)]
+    fit(early[0], process=early[1], target="q", group="unit", result_delay=DELAY, name="units").register()
+    return history, lab
 
 
 @pytest.fixture
@@ -180,6 +193,30 @@ def test_a_row_dated_years_ahead_costs_no_other(jobs, expected, cli, tmp_path):
     assert_same(written(tmp_path), expected)
 
 
+def test_a_job_follows_its_line_and_goes_on_with_no_other(jobs, units, cli, tmp_path):
+    insert(tmp_path / "plant.db", history=units[0], lab=units[1])
+    cli("live", "--jobs", jobs(recipe="units", line="typo"), "--once")
+    cli("live", "--jobs", jobs(recipe="units", line="B"), "--once")
+    assert_same(written(tmp_path), predicted(load_model("units"), *units).query("unit == 'B'")[FIRST:])
+    assert "q.db holds the history of another" in cli(
+        "live", "--jobs", jobs(recipe="units", line="A"), "--once", code=2
+    )
+
+
+def test_a_job_does_not_pass_off_its_estimates_as_those_of_another_target(jobs, cli, tmp_path):
+    fit(EARLY.rename(columns={"q": "r"}), process=HISTORY[:FIRST], target="r", name="other").register()
+    insert(tmp_path / "plant.db", history=HISTORY, lab=LAB.assign(r=LAB["q"]))
+    cli("live", "--jobs", jobs(write=[]), "--once")
+    assert "q.db holds the history of another" in cli("live", "--jobs", jobs(recipe="other"), "--once", code=2)
+    assert written(tmp_path).empty
+
+
+def test_a_job_that_gets_no_rows_says_so(jobs, tmp_path):
+    insert(tmp_path / "plant.db", history=HISTORY[:0], lab=LAB)
+    done = subprocess.run([*SOFTGAUGE, "live", "--jobs", jobs(), "--once"], capture_output=True, text=True, check=True)
+    assert "no reading after 2025-01-10 23:55:00 has come" in done.stderr
+
+
 def test_on_postgresql_with_a_row_for_each_tag(jobs, expected, postgres, cli, monkeypatch):
     monkeypatch.setenv("PLANT_PASSWORD", "s3cret/@word")
     engine, link = (
@@ -246,6 +283,13 @@ def test_days_go_to_mlflow_and_alarms_to_prefect(jobs, cli, tmp_path):
 
 
 @pytest.mark.usefixtures("prefect_server")
+def test_results_that_the_readings_have_not_reached_raise_no_alarm(jobs, cli, tmp_path):
+    insert(tmp_path / "plant.db", history=HISTORY[:3_600], lab=LAB)
+    cli("live", "--jobs", jobs(), "--once")
+    assert not monitor("quality", "live:q").alarms
+
+
+@pytest.mark.usefixtures("prefect_server")
 def test_schedules_use_what_was_kept_and_the_same_sources(jobs, result, expected, cli, tmp_path):
     insert(tmp_path / "plant.db", history=HISTORY, lab=LAB)
     cli("live", "--jobs", jobs(), "--once")
@@ -302,6 +346,33 @@ def test_results_reach_a_live_job_over_http(jobs, expected, cli, tmp_path):
         cli("live", "--jobs", file, "--once")
         assert httpx.get(f"http://127.0.0.1:{port}/estimate").json()["q_pred"] == written(tmp_path)["q_pred"].iloc[-1]
     assert_same(written(tmp_path), expected)
+
+
+@pytest.mark.usefixtures("expected", "units")
+@pytest.mark.parametrize(
+    ("model", "line", "cells", "said"),
+    [
+        ("units", "A", {"Unit": "B"}, "A row is of unit 'B'"),
+        ("units", "A", {"time": (datetime.now(UTC) + pd.Timedelta("8h")).isoformat()}, "yet to come"),
+        ("quality", "A", {}, "has no group"),
+    ],
+)
+def test_serve_keeps_out_rows_of_another_line_or_of_the_future(model, line, cells, said):
+    desk = Desk(Champion(model))
+    rows = [{"time": "2025-01-12 00:00", "feed": 1, "heat": 1, "idle": 1, "q": 20} | cells]
+    with pytest.raises(InputError, match=said):
+        desk.take_readings(rows, line)
+    with pytest.raises(InputError, match=said):
+        desk.take_results(rows, line, None)
+
+
+def test_serve_sees_that_a_job_has_started_afresh_on_another_line(jobs, units, cli, tmp_path):
+    insert(tmp_path / "plant.db", history=units[0], lab=units[1])
+    desk = Desk(Champion("units"))
+    for line in "AB":
+        cli("live", "--jobs", jobs(recipe="units", line=line, write=[]), "--once")
+        assert eventually(lambda line=line: desk.estimate(line, None))["unit"] == line
+        job_stores()["q"].unlink()
 
 
 def test_the_demo_shows_good_estimates_from_the_servers_nodes(tmp_path):

@@ -5,18 +5,22 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
+from time import monotonic
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+import pandas as pd
 from filelock import FileLock, Timeout
 
+from softgauge.data.logs import as_keys
 from softgauge.links.contract import Batch, Estimate, Wanted
 from softgauge.live.champions import Champion
 from softgauge.live.gauge import Gauge, present, shown
-from softgauge.live.setting import DAY, Setting, plants_zone
+from softgauge.live.setting import AHEAD, Setting, plants_zone
 from softgauge.live.store import EVER, Result, Store, job_stores, now
 from softgauge.model.intake import cells_of
+from softgauge.schemas.columns import Column
 from softgauge.schemas.errors import InputError, did_you_mean, listed
 from softgauge.tables.conversion import convert
 from softgauge.tables.matching import match_headers, refuse_missing
@@ -26,6 +30,7 @@ from softgauge.workspace import Workspace
 Rows = Sequence[Mapping[str, Any]]
 
 _MOST_LINES = 100
+_TRUSTED_SECONDS = 10  # a job may start afresh with another model or line
 
 
 class Taken(Exception):
@@ -39,7 +44,8 @@ class Desk:
         self._champion, self._lock = champion, Lock()
         self._gauges: dict[str | None, Gauge] = {}
         self._locks: dict[Path, FileLock] = {}
-        self._about: dict[Path, tuple[str, str | None]] = {}
+        self._about: dict[Path, tuple[str | None, str | None]] = {}
+        self._asked = 0.0
 
     def take_readings(self, rows: Rows, line: str | None) -> list[Estimate]:
         """A row that is sent again gets the estimate that it got before."""
@@ -53,7 +59,7 @@ class Desk:
             for time in times[times <= gauge.last].tolist():
                 if not store.estimates(time - 1, time):
                     late, last = setting.wall(time), setting.wall(gauge.last)
-                    raise InputError(f"The readings of {late} come after those of {last}. Send rows in time order.")
+                    raise InputError(f"The readings of {late} are older than those of {last}. Send rows in time order.")
             if len(new := first[times > gauge.last]):
                 del self._gauges[line]  # after an error it starts again from the store
                 gauge.take(
@@ -98,13 +104,12 @@ class Desk:
 
     def _jobs(self, line: str | None) -> dict[str, Path]:
         """The stores of the live jobs that run this model."""
-        for path in set((stores := job_stores()).values()) - self._about.keys():
-            with closing(Store(path)) as store:
-                self._about |= {path: (store.fact("model"), store.fact("line"))} if store.fact("model") else {}
-        meant = [
-            path for path, (model, own) in self._about.items() if model == self._champion.name and line in (None, own)
-        ]
-        return {name: path for name, path in stores.items() if path in meant}
+        known = self._about if monotonic() < self._asked + _TRUSTED_SECONDS else {}
+        about = {path: known.get(path) or _about(path) for path in job_stores().values()}
+        self._about = {path: own for path, own in about.items() if own[0]}  # whole, since other threads read it
+        self._asked = self._asked if known else monotonic()
+        name = self._champion.name
+        return {path.stem: path for path, (model, own) in about.items() if model == name and line in (None, own)}
 
     def _gauge(self, line: str | None) -> Gauge:
         gauge, reign = self._gauges.get(line), self._champion.reign
@@ -129,12 +134,22 @@ class Desk:
         return path
 
 
+def _about(path: Path) -> tuple[str | None, str | None]:
+    with closing(Store(path)) as store:
+        return store.fact("model"), store.fact("line")
+
+
 def _columns(rows: Rows, wanted: Wanted, setting: Setting, last: int) -> tuple[np.ndarray, dict[str, list]]:
     given = cells_of(rows)
     headers = match_headers(list(given), wanted.columns)
     refuse_missing([wanted.time], wanted.columns, headers, list(given), "The request")
     if not wanted.are_results:
         refuse_missing(wanted.needed, wanted.columns, headers, list(given), "The request", " Send null for a gap.")
+    for group, line in setting.labels.items():
+        if header := match_headers(list(given), {group: setting.model.recipe.columns.get(group, Column())}).get(group):
+            named = pd.Series(given[header], dtype=object).dropna()
+            if len(others := named[as_keys(named) != setting.line_key]):
+                raise InputError(f"A row is of {group} '{others.iloc[0]}', not '{line}'. Send each line's rows apart.")
     cells = {name: given[header] for name, header in headers.items()}
     return _instants(cells.pop(wanted.time), setting, last), cells
 
@@ -148,8 +163,8 @@ def _instants(cells: list, setting: Setting, last: int) -> np.ndarray:
         passes = [moment] if moment.tzinfo else [moment.replace(tzinfo=setting.tz, fold=fold) for fold in (0, 1)]
         first, *_, second = [round(own.timestamp() * 1e6) for own in passes * 2]
         last = utc[at] = second if first < last else first
-        if last > now() + DAY:
-            raise InputError(f"'{cell}' is yet to come.")
+        if last > now() + AHEAD:  # a reading would else shut out all before it
+            raise InputError(f"'{cell}' is yet to come. A time without an offset is taken as one in {setting.zone}.")
     return utc
 
 

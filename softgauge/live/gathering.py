@@ -30,14 +30,15 @@ def gathered(data: str, recipe: Recipe) -> Iterator[Files]:
         path = _kept(data.removeprefix(KEPT)) if data.startswith(KEPT) else _fetched(data, recipe, folder / "read.db")
         with closing(Store(path)) as store:
             log, lab = _readings(store, recipe), _results(store, recipe)
+        time = log.columns[0]
+        lab = lab[lab[time].between(log[time].iloc[0], log[time].iloc[-1])]  # else they would look like dead sensors
         if recipe.join and len(lab):
             write_table(first := folder / "process.parquet", log)
             write_table(second := folder / "lab.parquet", lab)
             yield Files(first, others={recipe.join.targets: second})
         else:  # a result stands in the latest row before it
-            time = log.columns[0]
-            lab[time] = log[time].array.take(log[time].searchsorted(lab[time], side="right") - 1, allow_fill=True)
-            lab = lab.dropna(subset=time).drop_duplicates(time, keep="last")
+            lab[time] = log[time].array.take(log[time].searchsorted(lab[time], side="right") - 1)
+            lab = lab.drop_duplicates(time, keep="last")
             write_table(both := folder / "plant.parquet", log.merge(lab, how="left"))
             yield Files(both)
 

@@ -11,15 +11,15 @@ from softgauge.links.contract import BATCH_ROWS, Batch, Output, Source
 from softgauge.links.opening import open_output, open_source
 from softgauge.live.gauge import Gauge, present, shown
 from softgauge.live.results import mirror
-from softgauge.live.setting import MINUTE, Setting
+from softgauge.live.setting import AHEAD, MINUTE, Setting
 from softgauge.live.store import EVER, Store, now
 from softgauge.live.troubles import Connection, Troubles, Unavailable, described
 from softgauge.live.turns import Turns
+from softgauge.schemas.errors import InputError
 from softgauge.schemas.jobs import Link, LiveJob
 
 _LAB_WAIT = 300  # seconds for which old rows wait for a laboratory that is down
 _TIDY_SECONDS = 3600
-_AHEAD = 5 * MINUTE
 _CATCHING_UP, _ESTIMATING = Turns(3), Turns(0.2)
 
 
@@ -30,6 +30,9 @@ class Running:
         self.name, self.setting, self._job, self._store, self._troubles = name, setting, job, store, troubles
         self._stale = job.stale or setting.stale_after
         (readings, results), recipe = setting.wanted, setting.model.recipe
+        targets = list(recipe.targets)
+        if store.last > EVER and (store.fact("line") != job.line or not {*targets} & {*store.fact("targets", targets)}):
+            raise InputError(f"{store.path} holds the history of another line or target. Delete it, or rename the job.")
         sources = [(job.process, readings), *([(job.lab, results)] if job.lab else [])]
         self._process = Connection[Source]("process", partial(open_source, job.process, readings, recipe), troubles)
         self._lab = (
@@ -43,7 +46,7 @@ class Running:
         }
         self._start = store.fact("start", setting.training_end or now() - setting.interval)
         facts = {"model": job.recipe, "zone": setting.zone, "line": job.line, "stale": self._stale}
-        store.note(facts | {"start": self._start})
+        store.note(facts | {"start": self._start, "targets": targets})
         self._delivered = {cursor: store.fact(cursor, EVER) for cursor in self._outputs}
         self._gauge: Gauge | None = None
         self._results: Batch | None = None
@@ -122,11 +125,11 @@ class Running:
     def _not_from_the_future(self, batch: Batch, last: int) -> Batch:
         """A row that leaps far ahead of the clock waits, since all the rows before it would else be passed over."""
         utc, text = batch.times.astype(np.int64), None
-        if len(utc) and utc[-1] > now() + _AHEAD:
+        if len(utc) and utc[-1] > now() + AHEAD:
             leaps = np.diff(utc, prepend=utc[0] if last == EVER else last) > max(
                 60 * MINUTE, 10 * self.setting.interval
             )
-            count = int(np.append(leaps & (utc > now() + _AHEAD), True).argmax())
+            count = int(np.append(leaps & (utc > now() + AHEAD), True).argmax())
             text = f"a row is dated {self.setting.wall(int(utc[-1]))}, which is yet to come. Check the job's timezone."
             batch = Batch(
                 batch.times[:count],
@@ -147,7 +150,12 @@ class Running:
                     output.append([shown(utc, cells, setting) for utc, cells in waiting.items()])
                     self._delivered[cursor] = max(waiting)
                     store.note({cursor: max(waiting)})
-        if estimate and not (has_more or is_stopping):
+        if has_more or is_stopping:
+            return
+        if not estimate:
+            text = f"there is none, since no reading after {setting.wall(self._start):%Y-%m-%d %H:%M:%S} has come."
+            self._troubles.note("the estimate", text, self._stale)
+        else:
             is_grave = is_stale or estimate["status"] == "bad"
             self._troubles.note("the estimate", estimate["note"] if is_grave else None)
             is_doubtful = estimate["status"] == "uncertain" and not is_grave

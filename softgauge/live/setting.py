@@ -18,6 +18,7 @@ from softgauge.schemas.recipe import Recipe
 
 MINUTE = 60_000_000
 DAY = 1440 * MINUTE
+AHEAD = 5 * MINUTE  # by which a plant's clock may run fast
 _EPOCH, _YEAR_2000 = datetime(1970, 1, 1, tzinfo=UTC), 946_684_800_000_000
 _WATCHED_ROWS = 2_000
 _LAGGED_ROWS = 50_000
@@ -63,6 +64,8 @@ class Setting:
             raise InputError(f"'{recipe.name}' has lags but no time. To run it live, train it on a table with times.")
         if recipe.lags and recipe.timeline and not self.line:
             raise InputError(f"'{recipe.name}' follows each '{recipe.timeline}' apart. Name one as `line`.")
+        if self.line and not recipe.timeline:
+            raise InputError(f"'{recipe.name}' has no group, so it takes no `line`.")
 
     @cached_property
     def time(self) -> str:
