@@ -54,10 +54,10 @@ def kills(setting: Setting) -> dict[str, object]:
     setting.run("predict", PLANT, *both, "-o", scratch / "predicted.parquet")
     jobs = _jobs_file(scratch / "kills.toml", {PLANT: 0.02}, source)
     _insert(source, history=known, lab=lab[lab["time"] < cut])
-    for kill, pieces in enumerate(np.array_split(np.array_split(np.arange(len(later)), 10 * KILLS), KILLS)):
+    for kill, life in enumerate(np.array_split(np.arange(len(later)), KILLS)):
         with _live(setting, jobs) as process:
             next(line for line in process.stderr if "is running" in line)
-            for number, piece in enumerate(later.iloc[rows] for rows in pieces):
+            for number, piece in enumerate(later.iloc[rows] for rows in np.array_split(life, 10)):
                 _insert(source, lab=lab[lab["time"].between(*piece["time"].iloc[[0, -1]])], history=piece)
                 if number == 4 and kill % (KILLS // OUTAGES) == 0:
                     source.rename(away := scratch / "away.db")

@@ -52,7 +52,11 @@ def order(
     terms = Terms(lead_time, service_share(service_level), plan, fleet, stock, budget)
     written = [output, *([output.with_suffix(".html")] if budget is not None else [])]
     return _decided(
-        name, data, file, joined, lambda *given: (write_order(*given, terms, output, keep_rejected), written)
+        name,
+        data,
+        file,
+        joined,
+        lambda model, files: (write_order(model, files, terms, output, keep_rejected), written),
     )
 
 
@@ -88,7 +92,7 @@ def trend(name: str, data: Path, output: Path, joined: str = "", file: FileOptio
         joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
     """
-    return _decided(name, data, file, joined, lambda *given: (write_trend(*given, output), [output]))
+    return _decided(name, data, file, joined, lambda model, files: (write_trend(model, files, output), [output]))
 
 
 def _decided(

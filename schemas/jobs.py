@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
+from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
 from softgauge.schemas.columns import FileOptions, Section
 from softgauge.schemas.errors import did_you_mean
@@ -19,6 +19,7 @@ from softgauge.schemas.opcua import OpcLink
 EXAMPLE = Path(__file__).parent / "templates" / "jobs.toml"
 # In place of a file: `live:JOB` is what a live job has kept, and `sources:JOB:FILE` what a job of that jobs file reads.
 KEPT, SOURCES = "live:", "sources:"
+_ORDER_KEYS = ("lead_time", "service_level", "stock", "plan", "budget", "fleet")
 
 
 def _kind_of_link(given: Any) -> str | None:
@@ -74,7 +75,7 @@ class LiveJob(Reading):
 
 
 class Job(Reading):
-    do: Literal["train", "predict", "monitor", "live"]
+    do: Literal["train", "predict", "monitor", "order", "map", "trend", "live"]
     data: Path | None = None
     cron: str
     timezone: str
@@ -82,6 +83,12 @@ class Job(Reading):
     file: FileOptions = FileOptions()
     output: Path | None = None
     retrain_on: Path | None = None
+    lead_time: float | str | None = None
+    service_level: float | str = "0.95"
+    stock: Path | None = None
+    plan: Path | None = None
+    budget: NonNegativeFloat | None = None
+    fleet: PositiveFloat | None = None
     days: Annotated[float, Field(gt=0, le=36_500)] = 365
 
     @model_validator(mode="after")
@@ -92,8 +99,12 @@ class Job(Reading):
             raise ValueError(f"cron '{self.cron}' is wrong ({error}). '0 2 * * *' means daily at 02:00.") from None
         if self.timezone not in (zones := available_timezones()):
             raise ValueError(f"'{self.timezone}' is no time zone.{did_you_mean(self.timezone, zones)}")
-        if (self.do == "predict") != bool(self.output):
-            raise ValueError("A job needs an output if, and only if, it predicts.")
+        if (self.do in ("train", "monitor")) == bool(self.output):
+            raise ValueError("A job that trains or monitors has no output, and any other needs one.")
+        if self.do == "order" and self.lead_time is None:
+            raise ValueError("An order needs a lead_time.")
+        if self.do != "order" and (misplaced := self.model_fields_set & set(_ORDER_KEYS)):
+            raise ValueError(f"{min(misplaced)} is for a job that orders.")
         if self.retrain_on and self.do != "monitor":
             raise ValueError("retrain_on is for a job that monitors.")
         if bool(self.data) == bool(self.process) or (self.lab and not self.process):
@@ -110,14 +121,17 @@ class Job(Reading):
         needs_file = self.do == "train" or self.retrain_on or Path(recipe).is_file()
         name = load_recipe(recipe).name if needs_file else self.model_name(jobs_file.parent)
         retraining = {"retrain_recipe": recipe, "retrain_on": located(self.retrain_on)} if self.retrain_on else {}
+        writing = {"name": name, "output": located(self.output or "")}
+        terms = {"lead_time": str(self.lead_time).removesuffix(".0"), "service_level": str(self.service_level)}
+        lists = {"stock": self.stock and located(self.stock), "plan": self.plan and located(self.plan)}
         own: dict[str, Mapping[str, object]] = {
             "train": {"recipe": recipe, "skip_unchanged": True},
-            "predict": {"name": name, "output": located(self.output or "")},
+            "order": {**writing, **terms, **lists, "budget": self.budget, "fleet": self.fleet},
             "monitor": {"name": name, **retraining},
         }
         joined = "".join(f"{role}={located(path)}" for role, path in self.joined.items())
         data = located(self.data) if self.data else f"{SOURCES}{own_name}:{jobs_file.resolve()}"
-        return {"data": data, "joined": joined, "file": self.file.model_dump(), **own[self.do]}
+        return {"data": data, "joined": joined, "file": self.file.model_dump(), **own.get(self.do, writing)}
 
 
 def _kind_of_job(given: Any) -> str:

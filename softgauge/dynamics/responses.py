@@ -25,8 +25,8 @@ class Responses:
     signs: np.ndarray
     whiten: Callable[[np.ndarray], np.ndarray]
     effects: list[Effect]
-    likeliest: list[int]  # each effect's one best shape
     evidence: dict[int, float]  # for each tag that has effects, given the other tags'
+    terms: list[tuple[int, int]]  # for an equation: the fewest effects, each as its tag and its one best shape
 
     @classmethod
     def in_time(cls, samples: Samples) -> Self:
@@ -61,14 +61,14 @@ class Responses:
         for _ in range(_ROUNDS):
             whiten = whitening(left)
             search = Search(whiten(sums), whiten(y), shapes, limits, signs)
-            effects = search.run(fewest=0)
+            effects = search.run()
             left = y - features(sums, effects) @ search.gains(effects)
-        likeliest, evidence = [], {}
-        for effect in effects:
-            by_shape = search.evidence([own for own in effects if own is not effect])[1][effect.tag]
-            likeliest.append(int(np.abs(by_shape).argmax()))
-            evidence[effect.tag] = search.evidence([own for own in effects if own.tag != effect.tag])[0][effect.tag]
-        return cls(sums, y, shapes, signs, whitening(left), effects, likeliest, evidence)
+        evidence = {e.tag: search.evidence([own for own in effects if own.tag != e.tag])[0][e.tag] for e in effects}
+        fewest, terms = search.run(fewest=0), []
+        for effect in fewest:
+            by_shape = search.evidence([own for own in fewest if own is not effect])[1][effect.tag]
+            terms.append((effect.tag, int(np.abs(by_shape).argmax())))
+        return cls(sums, y, shapes, signs, whitening(left), effects, evidence, terms)
 
     @cached_property
     def filtered(self) -> np.ndarray:

@@ -56,12 +56,12 @@ class Identified:
 
     def _terms(self) -> list[Term]:
         found, terms = self.responses, []
-        for effect, shape in zip(found.effects, found.likeliest, strict=True):
-            name, column = self.tags[effect.tag], self.data.recipe.columns[self.tags[effect.tag]]
-            low, high = self.ends(effect.tag)
+        for tag, shape in found.terms:
+            name, column = self.tags[tag], self.data.recipe.columns[self.tags[tag]]
+            low, high = self.ends(tag)
             low, high = np.clip([low - _REACH * (high - low), high + _REACH * (high - low)], *column.range)
             settings: dict = found.shapes.settings(shape)
-            terms += [Term(name, 0, 0, self.mean[effect.tag], low, high, **settings)] * (column.type == "number")
+            terms += [Term(name, 0, 0, self.mean[tag], low, high, **settings)] * (column.type == "number")
         return list(dict.fromkeys(terms))
 
     def ends(self, tag: int) -> tuple[float, float]:

@@ -33,14 +33,14 @@ class Page:
 
     def html(self) -> str:
         return (
-            _templates()
+            templates()
             .get_template("page.html.jinja")
             .render(page=self, plotly=get_plotlyjs() if any(s.figures for s in self.sections) else "")
         )
 
     def fragment(self) -> str:
         """The text and the tables alone, to stand within another page."""
-        return _templates().get_template("sections.html.jinja").render(page=self)
+        return templates().get_template("sections.html.jinja").render(page=self)
 
     def markdown(self) -> str:
         """The alarms, the warnings and the opening, for MLflow's and Prefect's pages."""
@@ -55,8 +55,8 @@ class Page:
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
-    templates.filters["figure_text"] = figure_text
-    templates.filters["spec"] = lambda figure: json.loads(figure.to_json())
-    return templates
+def templates() -> Environment:
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
+    environment.filters["figure_text"] = figure_text
+    environment.filters["spec"] = lambda figure: json.loads(figure.to_json())
+    return environment
