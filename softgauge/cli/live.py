@@ -100,5 +100,5 @@ def _log_to_standard_error() -> None:
 def _stopped_by_signal() -> Event:
     stop = Event()
     for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, lambda *_: stop.set())
+        signal.signal(ending, lambda *_: Thread(target=stop.set).start())  # this thread may hold its lock
     return stop

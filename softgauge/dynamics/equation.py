@@ -69,9 +69,8 @@ class Equation:
         """With a history, the readings have a row for each step, and the reference's last one holds in a gap."""
         parts = [term.part((term.filtered if self.step else term.settled)(readings[term.tag])) for term in self.terms]
         if self.reference:
-            parts.append(
-                pd.Series(readings[self.reference]).ffill().to_numpy() if self.step else readings[self.reference]
-            )
+            reference = pd.Series(readings[self.reference], dtype=float)
+            parts.append((reference.ffill() if self.step else reference).to_numpy())
         return sum(parts, np.full(rows, self.level))
 
     def biases(self, left: np.ndarray) -> np.ndarray:

@@ -97,11 +97,8 @@ class Posterior:
 
     def mean_through_tags(self, features: np.ndarray, alike: np.ndarray) -> np.ndarray:
         """The rest of the mean. `alike` is the last of the time terms."""
-        count, member = self.count, self.member
-        return (
-            member.kernel.through_tags(member.view(features), self.views, alike, self._squares[:count])
-            @ self._weights[:count]
-        )
+        count, views = self.count, self.member.view(features)
+        return self.member.kernel.through_tags(views, self.views, alike, self._squares[:count]) @ self._weights[:count]
 
     def add(
         self, view: np.ndarray, shared: np.ndarray, error: float, variance: float, noise: float, is_step: bool

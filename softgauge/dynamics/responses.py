@@ -32,9 +32,8 @@ class Responses:
     def in_time(cls, samples: Samples) -> Self:
         signs, sums = samples.signs, samples.gather(partial(samples.tags.sums, backs=samples.backs))
         shapes = Shapes(samples.backs, samples.limits, with_lags=True)
-        return cls._found(
-            sums, samples.values, shapes, samples.limits, signs, partial(Whitening, blocks=samples.blocks)
-        )
+        whitening = partial(Whitening, blocks=samples.blocks)
+        return cls._found(sums, samples.values, shapes, samples.limits, signs, whitening)
 
     @classmethod
     def in_rows(cls, standard: np.ndarray, values: np.ndarray, signs: np.ndarray) -> Self:
@@ -71,15 +70,10 @@ class Responses:
         return cls(sums, y, shapes, signs, whitening(left), effects, evidence, terms)
 
     @cached_property
-    def filtered(self) -> np.ndarray:
-        """A column for each effect."""
-        return features(self.sums, self.effects)
-
-    @cached_property
     def gains(self) -> np.ndarray:
-        return signed_gains(
-            self.whiten(self.filtered), self.whiten(self.y), self.signs[[own.tag for own in self.effects]]
-        )
+        """One for each effect."""
+        signs = self.signs[[own.tag for own in self.effects]]
+        return signed_gains(self.whiten(features(self.sums, self.effects)), self.whiten(self.y), signs)
 
 
 def signed_gains(Z: np.ndarray, y: np.ndarray, signs: np.ndarray, penalty: float = 1) -> np.ndarray:

@@ -66,9 +66,8 @@ class Samples:
         limits = [Limits(*map(tuple, np.divide(stated.get(column, Limits()), step))) for column in tags.columns]
         backs = look_backs(max(2, min(np.ptp(moments.time) / step / 6, max(60, 20 * gap / step))), limits)
         are_flows = np.array([bool(re.search(_FLOW, names[column])) for column in tags.columns])
-        whole = cls(
-            target, moments, values, gap, tags, backs, limits, are_flows, np.array([signs[at] for at in tags.columns])
-        )
+        own_signs = np.array([signs[column] for column in tags.columns])
+        whole = cls(target, moments, values, gap, tags, backs, limits, are_flows, own_signs)
         return whole[np.argsort(moments.time, kind="stable")[-_LATEST_SAMPLES:]]
 
     def __getitem__(self, rows: np.ndarray) -> Self:

@@ -111,9 +111,8 @@ class State:
 
         def estimate(rows: np.ndarray, probes: np.ndarray) -> np.ndarray:
             through_tags = np.array([own.mean_through_tags(probes, alike[rows]) for own in self._posteriors])
-            return (weights[:, rows] * self._in_units(through_tags + drifts[:, rows], variances[:, rows])[0]).sum(
-                axis=0
-            )
+            estimates, _ = self._in_units(through_tags + drifts[:, rows], variances[:, rows])
+            return (weights[:, rows] * estimates).sum(axis=0)
 
         return estimate
 

@@ -69,9 +69,8 @@ def _caught_up(tracker: Tracker, samples: Samples, features: np.ndarray) -> Trac
             state.take(sample)
         if taken:
             learned[line.name] = state.snapshot()
-            worths.append(
-                _worth(tracker.past, state, features[:: 1 + len(features) // _PROBES], until) * (samples.signs == 0)
-            )
+            probes = features[:: 1 + len(features) // _PROBES]
+            worths.append(_worth(tracker.past, state, probes, until) * (samples.signs == 0))
     worth = np.max([tracker.worth, *worths], axis=0)
     return replace(tracker, worth=worth, learned=learned)
 

@@ -77,9 +77,8 @@ class Identified:
             return np.array(columns).reshape(len(terms), len(self.values)).T
 
         def on_line(line: Line, rows: np.ndarray) -> np.ndarray:
-            readings, steps = line.in_steps(
-                data.features.tags(data.recipe), {term.tag for term in terms}, samples.tags.step
-            )
+            tags = {term.tag for term in terms}
+            readings, steps = line.in_steps(data.features.tags(data.recipe), tags, samples.tags.step)
             return np.column_stack([term.filtered(readings[term.tag])[steps[rows]] for term in terms])
 
         return samples.gather(on_line)

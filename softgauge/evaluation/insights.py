@@ -3,7 +3,8 @@
 import numpy as np
 
 from softgauge.dynamics.equation import Equation
-from softgauge.evaluation.drivers import drivers_in_time, drivers_of_predictor
+from softgauge.evaluation.drivers.in_rows import drivers_in_rows
+from softgauge.evaluation.drivers.in_time import drivers_in_time
 from softgauge.evaluation.equations import estimates_of, identify
 from softgauge.evaluation.evaluation import Evaluation
 from softgauge.features.dataset import Dataset
@@ -24,12 +25,11 @@ def insight_into(evaluation: Evaluation, predictor: Predictor | Replayer, target
         if found.samples:
             drivers = drivers_in_time(found)
         elif isinstance(predictor, Predictor):
-            drivers = drivers_of_predictor(predictor, data, target, verdict["rmse"])
-    equation, error = (
-        found.equation if found else _level(data, everything, target),
-        rmse(data.errors(estimated))[target],
-    )
-    return Insight(drivers, equation, error, verdict["rmse"], verdict["naive_rmse"], np.nanmean(data.y[:, target]))
+            drivers = drivers_in_rows(predictor, data, target, verdict["rmse"])
+    drivers.sort(key=lambda driver: -driver.effect)
+    errors = rmse(data.errors(estimated))[target], verdict["rmse"], verdict["naive_rmse"]
+    equation = found.equation if found else _level(data, everything, target)
+    return Insight(drivers, equation, *errors, np.nanmean(data.y[:, target]))
 
 
 def _level(data: Dataset, rows: np.ndarray, target: int) -> Equation:

@@ -46,6 +46,9 @@ class Batch(NamedTuple):
     has_more: bool = False
     is_whole: bool = False
 
+    def head(self, count: int) -> "Batch":
+        return Batch(self.times[:count], {name: cells[:count] for name, cells in self.cells.items()})
+
 
 class Source(Protocol):
     def read(self, after: np.datetime64 | None) -> Batch:

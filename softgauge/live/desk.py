@@ -62,9 +62,8 @@ class Desk:
                     raise InputError(f"The readings of {late} are older than those of {last}. Send rows in time order.")
             if len(new := first[times > gauge.last]):
                 del self._gauges[line]  # after an error it starts again from the store
-                gauge.take(
-                    Batch(utc[new].astype("datetime64[us]"), {n: [own[at] for at in new] for n, own in cells.items()})
-                )
+                fresh = {name: [own[at] for at in new] for name, own in cells.items()}
+                gauge.take(Batch(utc[new].astype("datetime64[us]"), fresh))
                 gauge.forget(gauge.last)
                 self._gauges[line] = gauge
             estimates = store.estimates(int(times[0]) - 1, int(times[-1]))

@@ -35,9 +35,9 @@ class Running:
             raise InputError(f"{store.path} holds the history of another line or target. Delete it, or rename the job.")
         sources = [(job.process, readings), *([(job.lab, results)] if job.lab else [])]
         self._process = Connection[Source]("process", partial(open_source, job.process, readings, recipe), troubles)
-        self._lab = (
-            Connection[Source]("lab", partial(open_source, job.lab, results, recipe), troubles) if job.lab else None
-        )
+        self._lab = None
+        if job.lab:
+            self._lab = Connection[Source]("lab", partial(open_source, job.lab, results, recipe), troubles)
         self._outputs = {
             _cursor_name(link): Connection[Output](
                 f"output {at}", partial(open_output, link, setting.columns, name, sources), troubles
@@ -103,8 +103,7 @@ class Running:
             with self._process.used() as source:
                 batch = source.read(np.datetime64(after, "us"))
             utc = batch.times.astype(np.int64)
-            count = int(utc.searchsorted(gauge.last, side="right"))
-            store.add(utc[:count].tolist(), {name: cells[:count] for name, cells in batch.cells.items()}, {})
+            store.add(earlier := utc[utc <= gauge.last].tolist(), batch.head(len(earlier)).cells, {})
             after = int(utc[-1]) if batch.has_more else gauge.last
         self._process.close()
         store.note({"kept": (self.setting.inputs, min(since, gauge.warm_from))})
@@ -126,16 +125,10 @@ class Running:
         """A row that leaps far ahead of the clock waits, since all the rows before it would else be passed over."""
         utc, text = batch.times.astype(np.int64), None
         if len(utc) and utc[-1] > now() + AHEAD:
-            leaps = np.diff(utc, prepend=utc[0] if last == EVER else last) > max(
-                60 * MINUTE, 10 * self.setting.interval
-            )
-            count = int(np.append(leaps & (utc > now() + AHEAD), True).argmax())
+            steps = np.diff(utc, prepend=utc[0] if last == EVER else last)
+            is_leap = (steps > max(60 * MINUTE, 10 * self.setting.interval)) & (utc > now() + AHEAD)
             text = f"a row is dated {self.setting.wall(int(utc[-1]))}, which is yet to come. Check the job's timezone."
-            batch = Batch(
-                batch.times[:count],
-                {name: cells[:count] for name, cells in batch.cells.items()},
-                batch.has_more and count == len(utc),
-            )
+            batch = batch.head(int(is_leap.argmax())) if is_leap.any() else batch
         self._troubles.note("the clock", text)
         return batch
 

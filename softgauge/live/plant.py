@@ -43,9 +43,8 @@ class Post:
         if not self.lock.is_locked:
             with suppress(Timeout):
                 self.lock.acquire()
-        self.troubles.note(
-            "waiting", None if self.lock.is_locked else "another copy of this job is running.", float("inf")
-        )
+        text = None if self.lock.is_locked else "another copy of this job is running."
+        self.troubles.note("waiting", text, lasting=float("inf"))
         return self.lock.is_locked
 
     def cycle(self) -> bool:
@@ -88,7 +87,7 @@ class Post:
                 report_days(self.name, store, self.running.setting)
 
     def _follow_champion(self) -> None:
-        """One that cannot run here leaves the last in its place."""
+        """One that does not suit the job, as by its line or its time, leaves the last in its place."""
         reign, job, before = self.champion.reign, self.job, self.running
         if reign and not (before and before.setting.identity == reign.identity):
             setting = Setting(*reign, plants_zone(job.timezone, reign.model.recipe), job.line, job.every)
@@ -111,7 +110,7 @@ class Plant:
         threadpool_limits(1, "blas")  # the matrices are small
 
     def refuse_copy(self) -> None:
-        if not any([post.has_lock() for post in self.posts]):  # noqa: C419, since each must ask for its own
+        if not sum(post.has_lock() for post in self.posts):
             raise InputError("These jobs are running already, in another `softgauge live` or `softgauge up`.")
 
     def catch_up(self) -> dict[str, str]:

@@ -30,9 +30,8 @@ def results_in(batch: Batch, recipe: Recipe) -> list[Result]:
         for time, back, cell in zip(sampled, reported, batch.cells[name], strict=True):
             if cell is not None and cell == cell:
                 value = cell if isinstance(cell, str) else float(cell)
-                results.append(
-                    Result(time, name, counts[time, name], value, None if np.isnat(back) else int(back.view(int)))
-                )
+                when = None if np.isnat(back) else int(back.view(int))
+                results.append(Result(time, name, counts[time, name], value, when))
                 counts[time, name] += 1
     return results
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 from scipy.special import ndtri
 
+from softgauge.dynamics.equation import Term
 from softgauge.model.aims import Request
 from softgauge.model.insight import Driver
 from softgauge.model.past import TablesPast
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 MOST_ROWS = 1_000
 _ROUNDS, _PATH = 25, 21
 _NEAR = 0.05  # of the model's usual error
-_INSISTENCE = 300
+_INSISTENCE = 300  # how much more a miss counts than a move
+_OFF_THE_DATA = "Further moves would make a row unlike any in training."
+_AT_THE_LIMITS = "The inputs can do no more within their limits."
 
 
 class Outcome(NamedTuple):
@@ -43,18 +46,14 @@ def advised(
     rows = [past.latest_row] if only_latest or model.features.history else list(range(len(answer["status"])))
     if len(rows) > MOST_ROWS:
         raise InputError(f"Advice is for {MOST_ROWS:,} rows at most, not {len(rows):,}.")
-    advice = {
-        row: _Case(model, request, past, {name: cells[row] for name, cells in answer.items()}, row).advice()
-        for row in rows
-    }
-    names = max(advice.values(), key=len)
-    columns = {name: np.full(len(answer["status"]), None) for name in names}
+    cases = {row: _Case(model, request, past, {name: own[row] for name, own in answer.items()}, row) for row in rows}
+    advice = {row: case.advice() for row, case in cases.items()}
+    columns = {name: answer[name] for name in model.recipe.labels if name in answer}
+    columns |= {name: np.full(len(answer["status"]), None) for name in max(advice.values(), key=len)}
     for row, own in advice.items():
         for name, value in own.items():
             columns[name][row] = value
-    return (
-        {name: answer[name] for name in model.recipe.labels if name in answer} | columns | {"status": answer["status"]}
-    )
+    return columns | {"status": answer["status"]}
 
 
 class _Case:
@@ -69,10 +68,8 @@ class _Case:
     def advice(self) -> dict[str, Any]:
         request, answer = self._request, self._answer
         if answer["status"] == "bad" or np.isnan([*self._now, *(answer[f"{n}_pred"] for n in request.targets)]).any():
-            return {
-                "reached": False,
-                "advice": f"There is no advice for this row: {answer['note'] or 'an input is blank'}.",
-            }
+            why = answer["note"] or "an input is blank"
+            return {"reached": False, "advice": f"There is no advice for this row: {why}."}
         outcome = self._in_time() if self._model.recipe.lags else self._at_once
         unmoved = outcome(np.zeros((1, len(self._now)))).expected[0]
         aims = request.aims(self._model, self._x, unmoved)
@@ -87,15 +84,8 @@ class _Case:
             parts = {"pred": answer[f"{name}_pred"], "unmoved": unmoved[at], "aim": aims[at], "expected": expected[at]}
             parts |= {"lo": low[at], "hi": high[at]} | self._timing(name, moves)
             figures |= {f"{name}_{part}": float(value) for part, value in parts.items()}
-        stop = (
-            "The moves stop where the data does."
-            if (moves != free).any()
-            else "The moves go no further within their limits."
-        )
-        return figures | {
-            "reached": is_reached,
-            "advice": request.in_words(self._model, figures, "" if is_reached else stop),
-        }
+        obstacle = "" if is_reached else _OFF_THE_DATA if (moves != free).any() else _AT_THE_LIMITS
+        return figures | {"reached": is_reached, "advice": request.in_words(self._model, figures, obstacle)}
 
     def _least_moves(
         self, outcome: Callable[[np.ndarray], Outcome], aims: np.ndarray, unmoved: np.ndarray
@@ -108,9 +98,7 @@ class _Case:
         asked, trials = aims - unmoved, []
         for round_ in range(_ROUNDS):
             wanted = np.append(_INSISTENCE * asked / errors, np.zeros(len(spreads)))
-            moves = (spreads * lsq_linear(system, wanted, bounds, method="bvls").x).clip(
-                low - self._now, high - self._now
-            )
+            moves = np.clip(spreads * lsq_linear(system, wanted, bounds, "bvls").x, low - self._now, high - self._now)
             gap = aims - outcome(moves[None]).expected[0]
             trials.append((np.linalg.norm(gap / errors), moves))
             if trials[-1][0] < _NEAR / 5:
@@ -131,72 +119,57 @@ class _Case:
 
     def _at_once(self, moves: np.ndarray) -> Outcome:
         figures = self._model.figures_at(self._moved(moves))
-        return self._widened(
-            moves,
-            *(
-                np.column_stack([figures[f"{n}_{part}"] for n in self._request.targets])
-                for part in ("pred", "lo", "hi")
-            ),
-        )
+        parts = [[figures[f"{name}_{part}"] for name in self._request.targets] for part in ("pred", "lo", "hi")]
+        return self._widened(moves, *np.transpose(parts, (0, 2, 1)))
 
     def _in_time(self) -> Callable[[np.ndarray], Outcome]:
         """From the present estimate on: what is still under way from earlier moves, and then the drivers' curves."""
         request, answer = self._request, self._answer
         now, low, high = (np.array([answer[f"{n}_{part}"] for n in request.targets]) for part in ("pred", "lo", "hi"))
         settled = now + [self._under_way(name) for name in request.targets]
-        curves = np.array(
-            [[_curve(own.get(tag)) for tag in request.moved] for own in request.drivers.values()]
-        ).reshape(len(now), -1, 3)
+        curves = [[_curve(own.get(tag)) for tag in request.moved] for own in request.drivers.values()]
+        centre, slope, bend = np.reshape(curves, (len(now), -1, 3)).transpose(2, 0, 1)
 
         def outcome(moves: np.ndarray) -> Outcome:
-            centre, slope, bend = curves.transpose(2, 0, 1)
-            expected = settled + (moves[:, None] * (slope + bend * (2 * (self._now - centre) + moves[:, None]))).sum(
-                axis=2
-            )
+            mean_slope = slope + bend * (2 * (self._now - centre) + moves[:, None])
+            expected = settled + (moves[:, None] * mean_slope).sum(axis=2)
             return self._widened(moves, expected, expected + low - now, expected + high - now)
 
         return outcome
 
     def _under_way(self, target: str) -> float:
         model, moments = self._model, self._past.moments[[self._row]]
-        assert model.memory.insights
-        equation, [(line, _)] = model.memory.insights[target].equation, moments.by_line()
+        equation, [(line, _)] = model.insights[target].equation, moments.by_line()
         if not (equation.terms and equation.step):
             return 0
-        readings, steps = line.in_steps(
-            model.features.tags(model.recipe), {own.tag for own in equation.terms}, equation.step
-        )
-        last = steps[line.rows_at(moments.time)[0]]
-        held = [
-            (term, term.filtered(readings[term.tag])[last], term.prompt().filtered(readings[term.tag])[last])
-            for term in equation.terms
-        ]
-        return sum(term.part(present) - term.part(filtered) for term, filtered, present in held)
+        tags = {term.tag for term in equation.terms}
+        readings, steps = line.in_steps(model.features.tags(model.recipe), tags, equation.step)
+        now = steps[line.rows_at(moments.time)[0]]
+
+        def part(term: Term) -> float:
+            return term.part(term.filtered(readings[term.tag]))[now]
+
+        return sum(part(term.prompt()) - part(term) for term in equation.terms)
 
     def _widened(self, moves: np.ndarray, expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> Outcome:
         """By what the gains' own errors make of the moves."""
-        added = ndtri((1 + self._model.recipe.coverage) / 2) * np.linalg.norm(
-            moves[:, None] * self._request.gain_errors, axis=2
+        spread = np.linalg.norm(moves[:, None] * self._request.gain_errors, axis=2)
+        below, above = np.hypot(
+            [expected - low, high - expected], ndtri((1 + self._model.recipe.coverage) / 2) * spread
         )
-        return Outcome(
-            expected, expected - np.hypot(expected - low, added), expected + np.hypot(high - expected, added)
-        )
+        return Outcome(expected, expected - below, expected + above)
 
     def _timing(self, target: str, moves: np.ndarray) -> dict[str, float]:
         """When half of the change has shown, and when nine tenths."""
-        drivers = self._request.drivers[target]
-        made = [
-            (drivers[tag], abs(move))
-            for tag, move in zip(self._request.moved, moves, strict=True)
-            if tag in drivers and move
-        ]
-        if not made or not made[0][0].response.size:
+        drivers = [self._request.drivers[target].get(tag) for tag in self._request.moved]
+        made = [(own.response, abs(own.gain * move)) for own, move in zip(drivers, moves, strict=True) if own and move]
+        if not made or not made[0][0].size:
             return {"delay": 0, "settling": 0}
-        times = np.unique(np.concatenate([driver.response[0] for driver, _ in made]))
-        shown = np.average(
-            [np.interp(times, *own.response) for own, _ in made], 0, [abs(own.gain) * move for own, move in made]
-        )
-        return dict(zip(("delay", "settling"), np.interp([0.5, 0.9], np.maximum.accumulate(shown), times), strict=True))
+        responses, sizes = zip(*made, strict=True)
+        times = np.unique(np.concatenate([own[0] for own in responses]))
+        shown = np.average([np.interp(times, *own) for own in responses], axis=0, weights=sizes)
+        delay, settling = np.interp([0.5, 0.9], np.maximum.accumulate(shown), times)
+        return {"delay": delay, "settling": settling}
 
 
 def _curve(driver: Driver | None) -> tuple[float, float, float]:

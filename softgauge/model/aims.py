@@ -26,10 +26,8 @@ class Request:
         if recipe.demand:
             raise InputError("A demand model gives no advice. `order` works out what to buy.")
         chances = {f"{name}_chance_{own.chance.name}": name for name, own in recipe.targets.items() if own.chance}
-        self._aims = {
-            _named(name, recipe.targets | dict.fromkeys(chances, Column()), "target"): _number(name, value)
-            for name, value in aim.items()
-        }
+        possible = recipe.targets | dict.fromkeys(chances, Column())
+        self._aims = {_named(name, possible, "target"): _number(name, value) for name, value in aim.items()}
         self.targets = [chances.get(name, name) for name in self._aims]
         if not self.targets or len(set(self.targets)) < len(self.targets):
             raise InputError("Give one aim for a target, as in kappa=20.")
@@ -49,10 +47,8 @@ class Request:
         self.gains = np.array([[own.gain if own else 0 for own in row] for row in by_target])
         self.gain_errors = np.array([[(own.high - own.low) / 4 if own else 0 for own in row] for row in by_target])
         known = [next(own[tag] for own in self.drivers.values() if tag in own) for tag in self.moved]
-        self.spreads, self._seen = (
-            np.array([own.spread for own in known]),
-            np.array([own.curve[0, [0, -1]] for own in known]),
-        )
+        self.spreads = np.array([own.spread for own in known])
+        self._seen = np.array([own.curve[0, [0, -1]] for own in known])
         self._stated = np.array([_bounds(tag, stated[tag], numbers[tag]) for tag in self.moved])
 
     def limits(self, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +69,7 @@ class Request:
                 aims[at] = values[np.clip(nearest + np.sign(_SET_POINTS[nearest]).astype(int), 0, len(values) - 1)]
         return aims
 
-    def in_words(self, model: "Model", figures: Mapping[str, float], shortfall: str) -> str:
+    def in_words(self, model: "Model", figures: Mapping[str, float], obstacle: str) -> str:
         recipe, time = model.recipe, model.recipe.named("time")
         clock = "rows" if not time else "minutes" if recipe.columns[time].type == "date" else time
 
@@ -89,35 +85,32 @@ class Request:
         opening = " and ".join(filter(None, [", ".join(moves[:-1]), *moves[-1:]])) or "move nothing"
         said = [f"{opening[0].upper()}{opening[1:]}."] if self.moved else []
         for aim, name in zip(self._aims, self.targets, strict=True):
+            limit, ends = self._aims[aim], f"between {figures[f'{name}_lo']:.5g} and {amount(name, 'hi')}"
+            unmoved = f"; unmoved, at {amount(name, 'unmoved')}" if moves else ""
+            half, most = figures[f"{name}_delay"], figures[f"{name}_settling"]
             if aim != name:
-                said.append(
-                    f"A set point of {amount(name, 'aim')} for {name} keeps {aim} within {self._aims[aim]:.3g}."
-                )
-            ends = f"between {figures[f'{name}_lo']:.5g} and {amount(name, 'hi')}"
-            said.append(
-                f"Expect {name} at {amount(name, 'expected')}, {ends}"
-                + f"; unmoved, at {amount(name, 'unmoved')}" * bool(moves)
-                + "."
-            )
-            if half := figures[f"{name}_delay"]:
-                said.append(
-                    f"Half of that shows after {half:.3g} {clock}, and most after {figures[f'{name}_settling']:.3g}."
-                )
-        return " ".join(
-            [*said, *([f"The aim is not reached. {shortfall}"] if shortfall and self.moved else []), *self.refused]
-        )
+                said.append(f"A set point of {amount(name, 'aim')} for {name} keeps {aim} within {limit:.3g}.")
+            said.append(f"Expect {name} at {amount(name, 'expected')}, {ends}{unmoved}.")
+            if half:
+                said.append(f"Half of that shows after {_time_text(half)} {clock}, and most after {_time_text(most)}.")
+        if obstacle and self.moved:
+            said.append(f"The aim is not reached. {obstacle}")
+        return " ".join([*said, *self.refused])
 
     def _doubt(self, tag: str) -> str:
         found = [own[tag] for own in self.drivers.values() if tag in own]
         return next(filter(None, (own.doubt for own in found)), "") if found else "the data shows no clear effect of it"
 
 
+def _time_text(time: float) -> str:
+    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
+
+
 def _named(typed: str, columns: Mapping[str, Column], kind: str) -> str:
     for name in match_headers([str(typed)], columns):
         return name
-    raise InputError(
-        f"'{typed}' is no {kind} of this model.{did_you_mean(str(typed), columns) or f' It has {listed(columns)}.'}"
-    )
+    hint = did_you_mean(str(typed), columns) or f" It has {listed(columns)}."
+    raise InputError(f"'{typed}' is no {kind} of this model.{hint}")
 
 
 def _number(name: str, value: Any) -> float:

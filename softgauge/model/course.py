@@ -35,10 +35,8 @@ class Course:
         self._rows_before = 0
         if saved:
             self.now, self._watch, self._entries.latest = saved["now"], Watch(**saved["watch"]), saved["entries"]
-            self._line, self._progress = (
-                Line(line, saved["times"], saved["readings"], []),
-                [Progress(*own) for own in saved["progress"]],
-            )
+            self._line = Line(line, saved["times"], saved["readings"], [])
+            self._progress = [Progress(*own) for own in saved["progress"]]
             self.lab.restore(saved["lab"])
 
     def saved(self) -> dict[str, Any]:

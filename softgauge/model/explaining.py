@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from softgauge.model.past import TablesPast
 from softgauge.model.predictor import Predictor
@@ -84,14 +83,13 @@ def _sentences(
     error = model.memory.rmse[list(model.recipe.targets).index(target)]
     digits, sentences = int(np.clip(1 - np.floor(np.log10(error)), 0, 9)) if error > 0 else 3, []
 
+    rest = "the laboratory's correction" if model.recipe.lags else "earlier demand"
+
     def amount(value: float) -> str:
         return f"{value:.{digits}f} {unit}".rstrip()
 
     def cause(row: int, at: int) -> str:
-        subject = names[at] if names[at] in model.recipe.inputs else "earlier demand"
-        subject = (
-            "the laboratory's correction" if names[at] not in model.recipe.inputs and model.recipe.lags else subject
-        )
+        subject = names[at] if names[at] in model.recipe.inputs else rest
         return f"{subject} {'adds' if table[row, at] > 0 else 'takes away'} {amount(abs(table[row, at]))}"
 
     for row, (value, ranked) in enumerate(zip(predicted, np.argsort(-np.abs(table), axis=1)[:, :_NAMED], strict=True)):
@@ -99,7 +97,6 @@ def _sentences(
         causes = ", ".join(cause(row, at) for at in ranked if abs(table[row, at]) >= least)
         where = f"{amount(abs(value - usual))} {'above' if value >= usual else 'below'} its usual {amount(usual)}"
         where = where if abs(value - usual) >= 10.0**-digits / 2 else "as usual"
-        sentences.append(
-            "" if pd.isna(value) else f"{target} is {amount(value)}, {where}{f': {causes}' * bool(causes)}."
-        )
+        sentence = f"{target} is {amount(value)}, {where}: {causes}".removesuffix(": ")
+        sentences.append("" if np.isnan(value) else f"{sentence}.")
     return np.array(sentences, dtype=object)
