@@ -26,7 +26,7 @@ class Responses:
     whiten: Callable[[np.ndarray], np.ndarray]
     effects: list[Effect]
     evidence: dict[int, float]  # for each tag that has effects, given the other tags'
-    terms: list[tuple[int, int]]  # for an equation: the fewest effects, each as its tag and its one best shape
+    terms: list[tuple[int, int]]  # for an equation: each effect as its tag and its one best shape
 
     @classmethod
     def in_time(cls, samples: Samples) -> Self:
@@ -60,12 +60,12 @@ class Responses:
         for _ in range(_ROUNDS):
             whiten = whitening(left)
             search = Search(whiten(sums), whiten(y), shapes, limits, signs)
-            effects = search.run()
+            effects = search.run(fewest=0)  # one without evidence would only disturb the settled gain
             left = y - features(sums, effects) @ search.gains(effects)
         evidence = {e.tag: search.evidence([own for own in effects if own.tag != e.tag])[0][e.tag] for e in effects}
-        fewest, terms = search.run(fewest=0), []
-        for effect in fewest:
-            by_shape = search.evidence([own for own in fewest if own is not effect])[1][effect.tag]
+        terms = []
+        for effect in effects:
+            by_shape = search.evidence([own for own in effects if own is not effect])[1][effect.tag]
             terms.append((effect.tag, int(np.abs(by_shape).argmax())))
         return cls(sums, y, shapes, signs, whitening(left), effects, evidence, terms)
 
