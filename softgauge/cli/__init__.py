@@ -9,6 +9,7 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from softgauge.cli import asking, exporting, learning, live, operating, using
+from softgauge.cli.terminal import print_any_text
 from softgauge.schemas.errors import InputError
 from softgauge.startup import collect_garbage_rarely
 
@@ -49,6 +50,7 @@ for title, commands in COMMANDS.items():
 def main(arguments: list[str] | None = None) -> int:
     """Exit code 0 means done, 2 that the input or the call is wrong, 1 that the fault is ours."""
     collect_garbage_rarely()
+    print_any_text()
     _silence_libraries()
     try:
         app(arguments, exit_on_error=False)

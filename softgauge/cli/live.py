@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from softgauge.cli.terminal import Stop
 from softgauge.schemas.errors import InputError
 from softgauge.startup import give_memory_back
 
@@ -98,7 +99,7 @@ def _log_to_standard_error() -> None:
 
 
 def _stopped_by_signal() -> Event:
-    stop = Event()
+    stop = Stop()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: Thread(target=stop.set).start())  # this thread may hold its lock
     return stop

@@ -1,13 +1,33 @@
 """Printing. Users' text is never read as markup."""
 
+import io
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class Stop(Event):
+    """Waits in short spells, since Windows runs the handler of Ctrl-C only once a wait has ended."""
+
+    def wait(self, timeout: float | None = None) -> bool:
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while not self.is_set() and (left := deadline - time.monotonic()) > 0:
+            super().wait(min(left, 0.5))
+        return self.is_set()
+
+
+def print_any_text() -> None:
+    """Windows gives a file or a pipe its old code page, which lacks most signs. A terminal keeps its own encoding."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def show_json(document: Any) -> None:

@@ -19,6 +19,10 @@ from softgauge.workspace import Workspace
 LOOPBACK = "127.0.0.1"
 LOCAL_HOSTS = (LOOPBACK, "localhost", "::1")
 _START_SECONDS = 180
+if sys.platform == "win32":
+    _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP
+else:
+    _OWN_GROUP = 0
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,15 @@ class Child:
 def child(name: str, module_and_arguments: list[str], environment: Mapping[str, str]) -> Iterator[Child]:
     log = Workspace().folder("logs") / f"{name}.log"
     with log.open("ab") as output:
-        # In a session of its own, Ctrl-C leaves it up for long enough to record the run's end.
+        # In a session of its own, or on Windows a group, Ctrl-C leaves it up for long enough to record the run's end.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "softgauge.processes.tether", *module_and_arguments],
-            env={**os.environ, **environment},
+            env={**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **environment},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
+            creationflags=_OWN_GROUP,
         )
     try:
         yield Child(name, process, log)
