@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
+from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, field_validator, model_validator
 
 from softgauge.schemas.columns import FileOptions, Section
 from softgauge.schemas.errors import did_you_mean
 from softgauge.schemas.links import FolderLink, SqlLink
 from softgauge.schemas.loading import BUILT_IN, load_recipe
 from softgauge.schemas.opcua import OpcLink
+from softgauge.schemas.windows import file_names
 
 EXAMPLE = Path(__file__).parent / "templates" / "jobs.toml"
 # In place of a file: `live:JOB` is what a live job has kept, and `sources:JOB:FILE` what a job of that jobs file reads.
@@ -143,6 +144,7 @@ class Jobs(Section):
         Annotated[str, Field(pattern=r"^\w[\w .-]*$")],
         Annotated[Annotated[Job, Tag("[scheduled]")] | Annotated[LiveJob, Tag("[live]")], Discriminator(_kind_of_job)],
     ] = {}
+    _name_files = field_validator("jobs")(lambda jobs: file_names(jobs))
 
     @model_validator(mode="after")
     def _spare_the_operators_deployments(self) -> Self:

@@ -1,5 +1,6 @@
 """Loading recipes and other TOML files, with errors that point at the key."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +12,11 @@ from softgauge.schemas.errors import InputError, did_you_mean
 from softgauge.schemas.recipe import Recipe
 
 S = TypeVar("S", bound=Section)
+
+# The keys of a jobs file that hold a path, or a name such as PLANT\tom. Others, as `separator`, need their escapes.
+_PATH_KEYS = r"recipe|data|output|retrain_on|stock|plan|folder|sql|user|\w*certificate|private_key|joined\W+[\w-]+"
+_PATH = re.compile(rf"""(\b(?:{_PATH_KEYS})["']?\s*=\s*("{{3}}|"))([^"\n]*)(?=\2\s*(?:[,}}#]|$))""", re.MULTILINE)
+_ESCAPED = re.compile(r"(?:[^\\]|\\\\|(?<!:)\\u[0-9a-fA-F]{4})*")
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 
@@ -44,11 +50,19 @@ def _text(path: Path) -> str:
 
 def parse_toml(text: str, section: type[S], origin: str) -> S:
     try:
-        return section.model_validate(tomllib.loads(text))
+        return section.model_validate(tomllib.loads(_PATH.sub(_as_typed, text)))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{origin} is not valid TOML: {error}") from None
+        is_backslash = str(error).startswith(("Unescaped", "Invalid hex", "Escaped"))
+        cure = ". Put text that has a backslash in single quotes." * is_backslash
+        raise InputError(f"{origin} is not valid TOML: {error}{cure}") from None
     except ValidationError as error:
         raise InputError(f"{origin} has mistakes:\n{explain(error)}") from None
+
+
+def _as_typed(found: re.Match[str]) -> str:
+    r"""No path has a tab or a line break, so "exports\today" means what it shows. A properly escaped one stays."""
+    start, _, path = found.groups()
+    return start + (path if _ESCAPED.fullmatch(path) else path.replace("\\", "\\\\"))
 
 
 def explain(error: ValidationError) -> str:

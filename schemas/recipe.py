@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from softgauge.schemas.columns import LABEL_ROLES, PLACING_ROLES, Column, FileOptions, Role, Section, Share, Target
 from softgauge.schemas.errors import did_you_mean, listed
 from softgauge.schemas.method import Candidate, Demand, Demo, Join, Lags, Metric, Monitor, Published, Split
+from softgauge.schemas.windows import file_name
 
 _BREAKS = {"<=": operator.gt, "<": operator.ge}
 
@@ -34,7 +35,7 @@ class Comparison(NamedTuple):
 
 class Recipe(Section):
     format: Literal[1]
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80), AfterValidator(file_name)]
     title: str = ""
     seed: NonNegativeInt = 0
     coverage: Share = 0.9

@@ -5,13 +5,14 @@ from pathlib import Path
 from softgauge.data.account import Account
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.recipe import Recipe
+from softgauge.schemas.windows import without_forbidden_signs
 from softgauge.tables.writer import write_table
 from softgauge.workspace import Workspace
 
 
 def rejected_path(recipe: Recipe, account: Account) -> Path:
     name = "-".join(filter(None, [Path(account.name).stem, account.layout.sheet]))
-    return Workspace().folder("rejected", recipe.name) / f"{name}.rejected.csv"
+    return Workspace().folder("rejected", recipe.name) / f"{without_forbidden_signs(name)}.rejected.csv"
 
 
 def keep_rejected(account: Account, recipe: Recipe) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from softgauge.links.contract import Estimate
 from softgauge.schemas.links import FolderLink
 from softgauge.tables.outputs import refuse_overwrite
-from softgauge.tables.writer import atomic, plain_text
+from softgauge.tables.writer import atomic, plain_text, unless_held
 
 _LAST_HEADERS = ["version", "utc"]
 
@@ -35,7 +35,7 @@ class DailyFile:
             if not (new := [estimate for estimate in of_day if estimate["utc"] > self._latest]):
                 continue
             names = [self._names.get(header, "") for header in self._headers]
-            with path.open("ab") as file:
+            with unless_held(path), path.open("ab") as file:
                 file.write(_lines([_cell(estimate.get(name)) for name in names] for estimate in new))
                 file.flush()
                 os.fsync(file.fileno())
@@ -54,7 +54,8 @@ class DailyFile:
         headers, *rows = _parsed(whole) or [[]]
         self._headers = [h for h in dict.fromkeys([*headers, *self._names]) if h not in _LAST_HEADERS] + _LAST_HEADERS
         if self._headers == headers:
-            os.truncate(path, len(whole))
+            with unless_held(path):
+                os.truncate(path, len(whole))
         else:
             by_header = (dict(zip(headers, row, strict=True)) for row in rows)
             widened = ([row.get(header) for header in self._headers] for row in by_header)

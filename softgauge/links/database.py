@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from softgauge.links.secrets import expanded, secret, without_secrets
 from softgauge.schemas.errors import InputError
+from softgauge.schemas.windows import sqlite_uri
 
 _CONNECTIONS = 5
 _CONNECT_SECONDS = 10
@@ -92,7 +93,7 @@ def _engine(url: sa.URL, writes: bool) -> sa.Engine:
         if writes:
             path.parent.mkdir(parents=True, exist_ok=True)
         # With mode=ro, a reader could not get past the journal that a killed writer leaves.
-        url = url.set(database=path.as_uri()).update_query_dict({"uri": "true", "mode": "rwc" if writes else "rw"})
+        url = url.set(database=sqlite_uri(path)).update_query_dict({"uri": "true", "mode": "rwc" if writes else "rw"})
     try:
         timeouts = _TIMEOUTS.get(url.get_driver_name(), {})
         engine = sa.create_engine(

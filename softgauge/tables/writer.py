@@ -27,9 +27,22 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        scratch.replace(path)
+        with unless_held(path):
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def unless_held(path: Path) -> Iterator[None]:
+    """Windows lets nobody change a file that Excel has open."""
+    try:
+        yield
+    except PermissionError:
+        raise InputError(
+            f"{path} is open in another program, such as Excel, or is read-only, so it stays as it was. "
+            "Close it there, and it can be written."
+        ) from None
 
 
 def write_text(path: Path, text: str) -> None:
