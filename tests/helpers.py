@@ -87,7 +87,7 @@ def own_environment(home, **variables):
 
 def run_apart(environment, *arguments, code=0):
     done = subprocess.run(
-        [*SOFTGAUGE, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=300
+        [*SOFTGAUGE, *map(str, arguments)], env=environment, capture_output=True, encoding="utf-8", timeout=300
     )
     assert done.returncode == code, done.stderr
     return done.stderr if code else done.stdout

@@ -2,10 +2,12 @@
 
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
 import psutil
+import pytest
 
 
 def eventually(ask, seconds=120):
@@ -19,6 +21,8 @@ def eventually(ask, seconds=120):
 @contextmanager
 def started(command, environment, **options):
     """Stops it with Ctrl-C at the end, and checks that nothing it started lives on."""
+    if sys.platform == "win32":
+        pytest.skip("Windows cannot send Ctrl-C to one process")
     with subprocess.Popen([str(part) for part in command], env=environment, text=True, **options) as process:
         try:
             yield process

@@ -53,6 +53,7 @@ def test_a_moved_workspace_predicts_from_its_new_place(twins, tmp_path):
     assert not home.with_name("home").exists()
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="Windows cannot send these signals")
 def test_killed_runs_leave_no_server_and_the_next_run_marks_them(twins, tmp_path):
     home, files, _ = twins
     environment = own_environment(home)

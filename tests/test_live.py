@@ -1,7 +1,6 @@
 """Live jobs, from the command, against real databases and a real OPC UA server."""
 
 import os
-import resource
 import subprocess
 import time
 import tomllib
@@ -122,6 +121,7 @@ def test_kills_and_outages_lose_and_double_nothing(jobs, expected, tmp_path):
 
 
 def test_it_resumes_after_a_full_disk_and_one_copy_alone_writes(jobs, expected, cli, tmp_path):
+    resource = pytest.importorskip("resource")
     file = jobs({"broken": {"process": {"folder": "nowhere"}, "write": []}, "unknown": {"recipe": "none", "write": []}})
     insert(tmp_path / "plant.db", history=HISTORY[:3_000], lab=LAB)
     with running(file, stderr=subprocess.PIPE) as process:

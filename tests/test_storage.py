@@ -23,7 +23,7 @@ from softgauge.tracking import flavour
 from softgauge.tracking.registry import champion
 
 STORED = Path(__file__).parent / "stored"
-ANSWERS = json.loads((STORED / "answers.json").read_text())  # the last five rows, as first given
+ANSWERS = json.loads((STORED / "answers.json").read_bytes())  # the last five rows, as first given
 ROWS = pd.read_csv(STORED / "rows.csv")
 
 
