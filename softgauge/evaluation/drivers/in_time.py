@@ -51,11 +51,12 @@ def drivers_in_time(found: Identified) -> list[Driver]:
 
 
 def _timing(weights: np.ndarray, samples: Samples) -> dict[str, Any]:
-    """A reading stands in the middle of its step."""
+    """To a quarter of a step. A reading stands in the middle of its own."""
     backs, step, shares = samples.backs, samples.tags.step, shown_by(weights, samples.backs)
     middle, end = np.interp([0.5, 0.9], np.maximum.accumulate(shares), backs)
     response = np.array([step * (backs - 0.5).clip(0), shares])[:, : backs.searchsorted(2 * end + 1) + 1]
-    return {"delay": step * max(0, middle - 0.5), "settling": step * max(0, end - 0.5), "response": response}
+    delay, settling = step * np.round(4 * (np.array([middle, end]) - 0.5).clip(0)) / 4
+    return {"delay": delay, "settling": settling, "response": response}
 
 
 def _curve(found: Identified, tag: int, gain: float) -> np.ndarray:

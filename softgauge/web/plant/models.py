@@ -26,15 +26,16 @@ class Field:
 
 
 def sentences_in(markdown: str) -> list[str]:
-    """A summary's paragraphs as plain text, without its headings, tables and links."""
-    paragraphs = (text for text in markdown.split("\n\n") if text and text[0] not in "#|[")
-    return [re.sub(r"\\(.)|\*\*", r"\1", text) for text in paragraphs]
+    """A summary's warnings and its first section as plain text, without tables and links. A question stays."""
+    opening = "".join(re.split(r"(?m)^(?=### )", markdown)[:2])
+    paragraphs = re.sub(r"(?m)^### (.*\?)\n\n", r"\1 ", opening).split("\n\n")
+    return [re.sub(r"\\(.)|\*\*", r"\1", text) for text in paragraphs if text and text[0] not in "#|["]
 
 
 def verdict_of(run_id: str | None) -> list[str]:
     """The opening of a training's report."""
     note = client().get_run(run_id).data.tags.get("mlflow.note.content", "") if run_id else ""
-    return sentences_in(note.partition("### ")[2].partition("\n\n")[2] or note)[:2]
+    return sentences_in(note[max(0, note.find("### ")) :])[:2]
 
 
 def report_of(run_id: str | None) -> Path | None:
