@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
 from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, field_validator, model_validator
 
 from softgauge.schemas.columns import FileOptions, Section
+from softgauge.schemas.cron import checked_cron
 from softgauge.schemas.errors import did_you_mean
 from softgauge.schemas.links import FolderLink, SqlLink
 from softgauge.schemas.loading import BUILT_IN, load_recipe
@@ -94,10 +93,7 @@ class Job(Reading):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        try:
-            CronSim(self.cron, datetime.now())
-        except CronSimError as error:
-            raise ValueError(f"cron '{self.cron}' is wrong ({error}). '0 2 * * *' means daily at 02:00.") from None
+        checked_cron(self.cron)
         if self.timezone not in (zones := available_timezones()):
             raise ValueError(f"'{self.timezone}' is no time zone.{did_you_mean(self.timezone, zones)}")
         if (self.do in ("train", "monitor")) == bool(self.output):
