@@ -34,7 +34,7 @@ def orchestrator() -> Iterator[Callable[[], None]]:
 @contextmanager
 def prefect_server(port: int, environment: dict[str, str]) -> Iterator[tuple[Child, Callable[[], None]]]:
     url = f"http://{LOOPBACK}:{port}/api"
-    app = ["uvicorn", "--factory", "prefect.server.api.server:create_app", "--log-level", "warning"]
+    app = ["uvicorn", "--factory", "softgauge.flows.server:create_app", "--log-level", "warning"]
     settings = {
         API_URL: url,
         "PREFECT__SERVER_FINAL": "1",
