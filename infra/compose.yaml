@@ -4,7 +4,6 @@ name: softgauge
 x-service: &service
   image: softgauge
   pull_policy: never
-  build: { context: .., dockerfile: infra/Dockerfile }
   restart: unless-stopped
   init: true
   networks: [inside]
@@ -17,10 +16,6 @@ x-no-calls-home: &no-calls-home
   PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
   MLFLOW_DISABLE_TELEMETRY: "true"
   MLFLOW_MODEL_CATALOG_URI: ""
-
-x-prefect-client: &prefect-client
-  PREFECT_API_URL: http://prefect:4200/api
-  PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?set it in .env}
 
 x-patience: &patience
   interval: 10s
@@ -45,6 +40,7 @@ services:
 
   prefect:
     <<: *service
+    build: { context: .., dockerfile: infra/Dockerfile } # for all services: several builds of one tag would collide
     command: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
     environment:
       <<: *no-calls-home
@@ -65,21 +61,25 @@ services:
     command:
       - sh
       - -c
+      # Browsers send a name in lower case, and MLflow compares it letter for letter.
       - >-
+        [ $${#ADMIN_PASSWORD} -ge 12 ] || { echo "MLFLOW_PASSWORD in .env needs 12 characters or more." >&2; exit 2; };
+        site=$$(printf %s "$$SITE_NAME" | tr A-Z a-z);
+        export MLFLOW_SERVER_ALLOWED_HOSTS="mlflow:5000,localhost:5000,127.0.0.1:5000,$$site:5000,$$SITE_NAME:5000"
+        MLFLOW_SERVER_CORS_ALLOWED_ORIGINS="http://$$site:5000";
         printf '[mlflow]\ndefault_permission = READ\ndatabase_uri = %s\nadmin_username = admin\nadmin_password = %s\n'
         "$$AUTH_DATABASE" "$$ADMIN_PASSWORD" > "$$MLFLOW_AUTH_CONFIG_PATH" &&
         exec mlflow server --app-name basic-auth --workers 1 --artifacts-destination /artefacts
         --host 0.0.0.0 --port 5000
     environment:
       <<: *no-calls-home
-      ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?set it in .env}
+      ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?set it in .env, with 12 characters or more}
       AUTH_DATABASE: postgresql+psycopg2://softgauge:${POSTGRES_PASSWORD}@postgres:5432/mlflow_auth
       MLFLOW_AUTH_CONFIG_PATH: /tmp/mlflow-auth.ini
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://softgauge:${POSTGRES_PASSWORD}@postgres:5432/mlflow
       MLFLOW_FLASK_SERVER_SECRET_KEY: ${MLFLOW_SECRET_KEY:?set it in .env}
-      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,localhost:5000,127.0.0.1:5000,${SITE_NAME:-localhost}:5000
-      MLFLOW_SERVER_CORS_ALLOWED_ORIGINS: http://${SITE_NAME:-localhost}:5000
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
+      SITE_NAME: ${SITE_NAME:-localhost}
     networks: [inside, outside]
     ports: ["${LISTEN_ON:-127.0.0.1}:5000:5000"]
     volumes: ["artefacts:/artefacts"]
@@ -100,9 +100,10 @@ services:
 
   worker:
     <<: *service
-    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --dashboard-address, "localhost:8790", --no-dashboard]
-    environment:
-      <<: [*no-calls-home, *prefect-client]
+    # Dask's own limit is the machine's memory divided by its cores, which is often less than a training needs.
+    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, "${WORKER_MEMORY:-0}",
+              --dashboard-address, "localhost:8790", --no-dashboard]
+    environment: *no-calls-home
     deploy: { replicas: 2 }
     depends_on:
       scheduler: { condition: service_healthy }
@@ -112,14 +113,20 @@ services:
 
   runner:
     <<: *service
-    command: [softgauge, up, --jobs, /plant/jobs.toml]
+    command: [softgauge, up, --jobs, /plant/jobs.toml, --host, 0.0.0.0, --port, "8080"]
     environment:
-      <<: [*no-calls-home, *prefect-client]
+      <<: *no-calls-home
+      PREFECT_API_URL: http://prefect:4200/api
+      PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?set it in .env}
+      PREFECT_UI_URL: http://${SITE_NAME:-localhost}:4200
       MLFLOW_TRACKING_URI: http://mlflow:5000
       MLFLOW_TRACKING_USERNAME: admin
       MLFLOW_TRACKING_PASSWORD: ${MLFLOW_PASSWORD}
       SOFTGAUGE_DASK_ADDRESS: tcp://scheduler:8786
       SOFTGAUGE_MLFLOW_UI: http://${SITE_NAME:-localhost}:5000
+      SOFTGAUGE_PASSWORD: ${SOFTGAUGE_PASSWORD:-${PREFECT_PASSWORD}}
+    networks: [inside, outside]
+    ports: ["${LISTEN_ON:-127.0.0.1}:8080:8080"]
     volumes:
       - workspace:/workspace
       - ${PLANT_FOLDER:?set it in .env}:/plant
