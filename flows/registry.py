@@ -1,5 +1,7 @@
 """Changing the champion by hand."""
 
+from contextlib import suppress
+
 from prefect import flow
 
 from softgauge.evaluation.promotion import what_breaks
@@ -8,7 +10,6 @@ from softgauge.flows.tracked import show, tracked
 from softgauge.report.wording import markdown_text
 from softgauge.schemas.errors import InputError
 from softgauge.tracking import registry
-from softgauge.workspace import recipe_lock
 
 
 @flow
@@ -20,7 +21,7 @@ def promote(name: str, version: int) -> str:
         name: The model.
         version: One of its versions, as `softgauge models` or MLflow's UI lists them.
     """
-    with recipe_lock(name):
+    with registry.promotion_lock(name):
         return _crown(name, version, is_rollback=False)
 
 
@@ -32,16 +33,21 @@ def rollback(name: str) -> str:
     Args:
         name: The model.
     """
-    with recipe_lock(name):
+    with registry.promotion_lock(name):
         champion = registry.find_version(name)
-        if "replaced" not in champion.tags:
-            raise InputError(f"Version {champion.version} of '{name}' replaced none, so there is no way back.")
-        return _crown(name, int(champion.tags["replaced"]), is_rollback=True)
+        if len(trail := registry.trail(name)) < 2:
+            raise InputError(
+                f"Version {champion.version} of '{name}' replaced none that is still there, so there is no way back. "
+                "Promote a version instead."
+            )
+        return _crown(name, trail[-2], is_rollback=True)
 
 
 def _crown(name: str, version: int, is_rollback: bool) -> str:
     new = registry.load_model(name, version)  # one that does not load must not become the champion
-    breaks = what_breaks(new, registry.load_model(name)) if registry.champion(name) else ""
+    breaks = ""
+    with suppress(InputError):  # a champion that is gone or damaged is all the more reason to change
+        breaks = what_breaks(new, registry.load_model(name))
     said = f"Version {version} of '{name}' is now the champion."
     said += f" Check the programs that call it: {breaks}." if breaks else ""
     with tracked(f"{name} in use", {"version": str(version), "decision": said}) as run:

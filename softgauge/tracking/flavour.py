@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import requires, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +14,11 @@ from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 from packaging.requirements import Requirement
 
+from softgauge.model.intake import Rows
 from softgauge.model.model import Model
 from softgauge.schemas.errors import InputError
 from softgauge.storage.archive import FORMAT, read_model, write_model
+from softgauge.tables.conversion import as_text
 
 _EXAMPLE_ROWS = 5
 _OUTPUT_TYPES = {"f": "double", "b": "boolean"}
@@ -34,7 +37,7 @@ def save_model(model: Model, samples: pd.DataFrame, folder: Path) -> None:
             folder,
             loader_module=__name__,
             data_path=path,
-            signature=ModelSignature(Schema(list(_input_specs(model))), Schema(outputs)),
+            signature=ModelSignature(Schema(list(_input_specs(model, samples))), Schema(outputs)),
             input_example=example,
             pip_requirements=_requirements(),
             metadata={"softgauge_format": FORMAT},
@@ -62,15 +65,45 @@ def _requirements() -> list[str]:
     return [f"{package.name}=={version(package.name)}" for package in needed if not package.marker]
 
 
-def _input_specs(model: Model) -> Iterable[ColSpec]:
-    """MLflow drops columns that the signature lacks and refuses an int for a double.
+def _input_specs(model: Model, samples: pd.DataFrame) -> Iterable[ColSpec]:
+    """MLflow drops columns that the signature lacks, and refuses an int for a double or for a string.
 
-    So every known spelling is listed, of any type, and the model's own checks do the rest.
+    So every known spelling is listed, of any type, and the model's own checks do the rest. The exception is a text
+    that would be lost once MLflow had read it as a number.
     """
+    categories = model.features.categories
+    lost = [name for name, known in categories.items() if _numbered(known).index.has_duplicates]
+    if model.features.history and (series := model.recipe.timeline) and series in samples:
+        lines = _numbered(samples[series].dropna().unique())
+        lost += [series] * bool((as_text(lines.index) != lines).any())
     for name, column in model.intake.columns.items():
         spellings = dict.fromkeys([name, *column.aliases, model.memory.headers.get(name, name)])
-        yield from (ColSpec(AnyType(), spelling, required=False) for spelling in spellings)
+        yield from (ColSpec("string" if name in lost else AnyType(), own, required=False) for own in spellings)
 
 
-def _load_pyfunc(path: str) -> Model:
-    return read_model(Path(path).read_bytes())
+def _numbered(texts: Iterable[str]) -> pd.Series:
+    """Those texts that MLflow's scoring server reads from a CSV as numbers, under those numbers."""
+    own = pd.Series(list(texts), dtype=object)
+    numbers = pd.to_numeric(own, errors="coerce").dropna()
+    return own[numbers.index].set_axis(numbers)
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """The model behind MLflow, which may have turned the category '01' into 1."""
+
+    model: Model
+
+    def predict(self, rows: Rows) -> pd.DataFrame:
+        if isinstance(rows, pd.DataFrame) and (categories := self.model.features.categories):
+            headers = self.model.intake.match([str(header) for header in rows.columns])
+            for name, header in headers.items():
+                if name in categories and header in rows and rows[header].dtype.kind in "iuf":
+                    spelled = _numbered(categories[name])
+                    spelled = spelled[~spelled.index.duplicated(keep=False)].to_dict()
+                    rows = rows.assign(**{header: [spelled.get(cell, cell) for cell in rows[header]]})
+        return self.model.predict(rows)
+
+
+def _load_pyfunc(path: str) -> _Scorer:
+    return _Scorer(read_model(Path(path).read_bytes()))

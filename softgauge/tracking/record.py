@@ -1,6 +1,5 @@
 """Writing a training's data, scores and report to its MLflow run."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -65,11 +64,7 @@ def publish(run: Run, name: str, page: Page) -> Path:
     html, path = page.html(), Workspace().folder("reports", name) / f"{run.id}.html"
     write_text(path, html)
     with run.artefacts() as folder:
-        write_text(folder / "report.html", html)
-        (folder / "figures").mkdir()
-        for number, figure in enumerate((f for section in page.sections for f in section.figures), start=1):
-            title = re.sub(r"\W+", "-", figure.layout.title.text)[:50]
-            figure.write_json(folder / "figures" / f"{number:02}-{title}.json")
+        write_text(folder / "report.html", html)  # MLflow's UI shows it, with its charts
     run.log(tags={"mlflow.note.content": page.markdown()[:4900]})
     return path
 

@@ -1,6 +1,8 @@
 """Storing a model, and promoting it if it has earned that."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from softgauge.evaluation.promotion import Decision, judge
 from softgauge.model.model import Model
@@ -32,15 +34,17 @@ class Registration:
 
 def register(run: Run, result: Result, name: str) -> Registration:
     model = replace(result.model, recipe=result.model.recipe.changed(name=name))
-    with run.artefacts() as folder:
-        save_model(model, result.data.kept, folder / "model")
-    decision = _decide(model, result)
-    record = {"promoted": str(decision.promote), "decision": decision.reason}
-    version = registry.register(name, run, record | {"winner": model.memory.winner})
-    figures = {"promotion_rows": decision.rows, "promotion_relative_rmse": decision.relative_rmse}
-    run.log(metrics=figures, tags=record | {"version": version, "mlflow.runName": f"{name} version {version}"})
-    if decision.promote:
-        registry.crown(name, version)
+    with TemporaryDirectory() as scratch:
+        save_model(model, result.data.kept, folder := Path(scratch, "model"))
+        logged = run.log_model(folder)
+    with registry.promotion_lock(name):
+        decision = _decide(model, result)
+        record = {"promoted": str(decision.promote), "decision": decision.reason}
+        version = registry.register(name, logged, record | {"winner": model.memory.winner})
+        figures = {"promotion_rows": decision.rows, "promotion_relative_rmse": decision.relative_rmse}
+        run.log(metrics=figures, tags=record | {"version": version, "mlflow.runName": f"{name} version {version}"})
+        if decision.promote:
+            registry.crown(name, version)
     return Registration(name, version, decision)
 
 

@@ -11,14 +11,16 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModel, LoggedModelOutput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from softgauge.schemas.errors import InputError
-from softgauge.tracking.store import artefact_root, client, is_served
+from softgauge.tracking.faults import explained
+from softgauge.tracking.folders import ROOT_TAG
+from softgauge.tracking.store import artefact_root, client, is_served, store_lock
 
 _LONGEST_KEY = 200
 
@@ -61,6 +63,13 @@ class Run:
             yield Path(folder)
             client().log_artifacts(self.id, folder)
 
+    def log_model(self, folder: Path) -> LoggedModel:
+        """Beside the run, not in it: `mlflow gc` spares a logged model for as long as a version uses it."""
+        logged = client().create_logged_model(self.experiment, "model", self.id)
+        client().log_model_artifacts(logged.model_id, str(folder))
+        client().log_outputs(self.id, [LoggedModelOutput(logged.model_id, step=0)])
+        return client().finalize_logged_model(logged.model_id, "READY")
+
     def child(self, name: str, tags: Mapping[str, Any]) -> AbstractContextManager["Run"]:
         return _running(self.experiment, name, {"mlflow.parentRunId": self.id, **tags})
 
@@ -93,7 +102,8 @@ def _running(experiment: str, name: str, tags: Mapping[str, Any]) -> Iterator[Ru
     texts = {tag: str(value) for tag, value in tags.items()}
     run = Run(client().create_run(experiment, run_name=name, tags=texts).info.run_id, experiment)
     try:
-        yield run
+        with explained():
+            yield run
     except BaseException as error:
         with suppress(Exception):  # a full disk must not hide the first error
             client().set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
@@ -102,12 +112,21 @@ def _running(experiment: str, name: str, tags: Mapping[str, Any]) -> Iterator[Ru
 
 
 def _experiment_id(name: str) -> str:
-    if client().get_experiment_by_name(name) is None:
-        tags = {"mlflow.experimentKind": "custom_model_development"}
-        own_place = {} if is_served() else {"softgauge.artefacts": artefact_root()}
-        with suppress(MlflowException):  # another run may have come first
-            client().create_experiment(name, f"{artefact_root()}/{name}" if own_place else None, tags | own_place)
-    experiment = client().get_experiment_by_name(name)
-    if experiment is None or experiment.lifecycle_stage != "active":
-        raise InputError(f"The MLflow experiment '{name}' is deleted or cannot be created. Restore it, or rename.")
-    return experiment.experiment_id
+    connected = client()  # it takes the lock itself at first
+    with store_lock():
+        found = connected.get_experiment_by_name(name)
+        if found and found.lifecycle_stage == "active":
+            return found.experiment_id
+        if found:  # a deleted experiment keeps its name taken, and only an active one can be renamed
+            connected.restore_experiment(found.experiment_id)
+            connected.rename_experiment(found.experiment_id, f"{name} (deleted, {found.experiment_id})")
+            connected.delete_experiment(found.experiment_id)
+        tags = {"mlflow.experimentKind": "custom_model_development"} | (
+            {} if is_served() else {ROOT_TAG: artefact_root()}
+        )
+        try:
+            return connected.create_experiment(name, None if is_served() else f"{artefact_root()}/{quote(name)}", tags)
+        except MlflowException:
+            if found := connected.get_experiment_by_name(name):  # another machine came first
+                return found.experiment_id
+            raise

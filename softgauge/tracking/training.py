@@ -9,7 +9,6 @@ from softgauge.report.page import Page
 from softgauge.tracking.record import labels, publish, record_data, record_result
 from softgauge.tracking.registration import Registration, register
 from softgauge.tracking.runs import Run, start_run
-from softgauge.workspace import recipe_lock
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def conclude(run: Run, result: Result, name: str, steps: Steps) -> Summary:
 def register_result(result: Result, name: str, recipe_text: str) -> Registration:
     """For a training that ran outside a flow."""
     tags = {"job": "train", **labels(result.data, result.procedure)}
-    with recipe_lock(name), start_run(name, name, tags) as run:
+    with start_run(name, name, tags) as run:
         record_data(run, recipe_text, result.data)
         registration = conclude(run, result, name, Steps()).registration
     assert registration
