@@ -7,6 +7,7 @@ from prefect.events import emit_event
 
 from softgauge.flows.alarms import ALARM, model_resource
 from softgauge.flows.liveness import watched
+from softgauge.flows.recipes import MODEL
 from softgauge.flows.tracked import show, tracked
 from softgauge.flows.train import train
 from softgauge.schemas.columns import FileOptions
@@ -32,7 +33,7 @@ def monitor(
         joined: Where the recipe declares a join, the other file as ROLE=FILE.
         file: How to read the table, where that cannot be told from it.
         retrain_on: On an alarm, train on this table.
-        retrain_recipe: The recipe file for that training. A built-in model needs none.
+        retrain_recipe: The recipe file for that training. By default the champion's recipe is used.
     """
     version, model = load_champion(name)
     with files_for(model.recipe, data, file, joined) as files:
@@ -43,5 +44,5 @@ def monitor(
     if health.alarms:
         emit_event(ALARM, model_resource(name), payload={"version": version, "alarms": health.alarms})
         if retrain_on:
-            train(retrain_recipe or name, retrain_on, joined, file, skip_unchanged=True)
+            train(retrain_recipe or MODEL + name, retrain_on, joined, file, skip_unchanged=True)
     return summary

@@ -4,7 +4,6 @@ Prefect begins most transactions as readers. SQLite refuses such a one at once w
 written meanwhile. One that begins as a writer waits for its turn.
 """
 
-from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,7 +18,7 @@ _is_request = ContextVar("is_request", default=False)
 
 
 class _Queueing(AioSqliteConfiguration):
-    def begin_transaction(self, session: Any, with_for_update: bool = False) -> AbstractAsyncContextManager[Any]:
+    def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
         return super().begin_transaction(session, with_for_update or _is_request.get())
 
 

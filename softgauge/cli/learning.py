@@ -170,14 +170,14 @@ def train(
     """Tune the candidates, register the winner, and promote it if it is better.
 
     Args:
-        recipe: A built-in recipe or a recipe file.
+        recipe: A built-in recipe, a recipe file, or a model's name for its champion's recipe.
         data: The table.
         as_published: Follow the paper's own protocol, which flatters, and register nothing.
     """
+    from softgauge.flows.recipes import find_recipe
     from softgauge.schemas.jobs import KEPT
-    from softgauge.schemas.loading import load_recipe
 
-    load_recipe(recipe)  # a mistake in the recipe or the path need not wait for a server
+    find_recipe(recipe)  # a mistake in the recipe or the path need not wait for a server
     if not (data.exists() or str(data).startswith(KEPT)):
         raise InputError(f"{data} is not there.")
     with running("train") as flows:

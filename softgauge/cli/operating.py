@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from softgauge.cli.flow_runner import running
@@ -132,4 +133,6 @@ def up(
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        run_stack(jobs.resolve(), bool(live), Ports(host, port, prefect_port, mlflow_port), show)
+        run_stack(
+            jobs.resolve(), bool(live), Ports(host, port, prefect_port, mlflow_port), show, partial(print, flush=True)
+        )

@@ -48,6 +48,11 @@ def mlflow_page(path: str) -> str | None:
     return f"{base.rstrip('/')}/#/{path}?workflowType=machine_learning" if base else None
 
 
+def journal_file() -> Path:
+    """The runner writes to it when a run starts or ends."""
+    return Workspace().folder("logs") / "runs.log"
+
+
 def _lock() -> FileLock:
     return FileLock(Workspace().folder("locks") / "up.lock")
 

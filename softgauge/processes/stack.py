@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from softgauge.processes.addresses import announce, mlflow_page, only_up
+from softgauge.processes.addresses import announce, journal_file, mlflow_page, only_up
 from softgauge.processes.orchestrator import API_URL, prefect_server
 from softgauge.processes.process import (
     LOOPBACK,
@@ -32,7 +32,9 @@ class Ports(NamedTuple):
     mlflow: int
 
 
-def run_stack(jobs: Path, has_live: bool, ports: Ports, on_ready: Callable[[dict[str, str]], None]) -> None:
+def run_stack(
+    jobs: Path, has_live: bool, ports: Ports, on_ready: Callable[[dict[str, str]], None], on_run: Callable[[str], None]
+) -> None:
     """A server that the site has configured is used, not started."""
     prepare_environment()
     host, page_port, prefect_port, mlflow_port = ports
@@ -55,6 +57,7 @@ def run_stack(jobs: Path, has_live: bool, ports: Ports, on_ready: Callable[[dict
             waits.append(lambda: ui.wait_for(f"{mlflow}/health"))
         ready = Workspace().folder("locks") / "runner.ready"
         ready.unlink(missing_ok=True)
+        journal = stack.enter_context(journal_file().open("a+", encoding="utf-8", errors="replace"))  # at its end
         children.append(
             runner := stack.enter_context(child("runner", ["softgauge.flows.deployments", str(jobs), str(ready)], {}))
         )
@@ -81,5 +84,7 @@ def run_stack(jobs: Path, has_live: bool, ports: Ports, on_ready: Callable[[dict
         )
         while True:
             time.sleep(1)
+            for line in journal.readlines():
+                on_run(line.rstrip())
             for process in children:
                 process.check()
