@@ -138,12 +138,12 @@ async def _stop_together(runners: list[Runner]) -> None:
 def drop_removed_jobs(served: list[UUID]) -> None:
     """Delete what this workspace served last time and serves no more, or its schedule would pile up runs."""
     record, now = Workspace().folder() / "deployments.txt", [str(deployment) for deployment in served]
-    before = record.read_text().split() if record.exists() else []
+    before = record.read_text("utf-8").split() if record.exists() else []
     with get_client(sync_client=True) as prefect:
         for gone in set(before) - set(now):
             with suppress(ObjectNotFound):
                 prefect.delete_deployment(UUID(gone))
-    record.write_text("\n".join(now))
+    record.write_text("\n".join(now), "utf-8")
 
 
 def drop_missed_runs(served: list[UUID]) -> None:

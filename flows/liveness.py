@@ -45,7 +45,8 @@ def watched(function: Callable[P, R]) -> Callable[P, R]:
                 marker.unlink()
                 raise
             marker.unlink()
-        marker.with_suffix(".lock").unlink(missing_ok=True)
+        with suppress(PermissionError):  # Windows cannot delete it while another run is trying it
+            marker.with_suffix(".lock").unlink(missing_ok=True)
         return result
 
     return run
@@ -53,7 +54,7 @@ def watched(function: Callable[P, R]) -> Callable[P, R]:
 
 def bury_dead_runs() -> None:
     for marker in Workspace().folder("locks", "runs").glob("*.run"):
-        with suppress(Timeout):
+        with suppress(Timeout, PermissionError):
             with FileLock(marker.with_suffix(".lock"), timeout=0):
                 _bury(marker)
             marker.with_suffix(".lock").unlink(missing_ok=True)

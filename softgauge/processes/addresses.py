@@ -28,7 +28,7 @@ def only_up() -> Iterator[None]:
 
 def announce(**addresses: str) -> None:
     scratch = _file().with_suffix(".new")
-    scratch.write_text(json.dumps(addresses))
+    scratch.write_text(json.dumps(addresses), "utf-8")
     scratch.replace(_file())
 
 
@@ -37,7 +37,7 @@ def running_servers() -> dict[str, str]:
         with _lock().acquire(timeout=0):
             return {}
     except Timeout:
-        return json.loads(_file().read_text()) if _file().exists() else {}
+        return json.loads(_file().read_text("utf-8")) if _file().exists() else {}
 
 
 def mlflow_page(path: str) -> str | None:
