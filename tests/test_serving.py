@@ -1,17 +1,23 @@
+import json
 import os
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
-from helpers import SOFTGAUGE, plant, saved
+from helpers import SOFTGAUGE, fitted, plant, saved
+from playwright.sync_api import expect, sync_playwright
 from servers import eventually, started
 
 from softgauge import load_model
 from softgauge.flows.train import train
 from softgauge.processes.process import answers, child, free_port
+from softgauge.storage.archive import read_model
 from softgauge.tracking.registry import crown
+from softgauge.web.description import example_rows
 from softgauge.web.endpoint import MAX_BODY_BYTES
 from softgauge.workspace import tracking_uri
 
@@ -80,6 +86,46 @@ def test_the_token_is_needed_and_the_docs_need_no_network(served):
     request = served.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]
     assert request["content"]["application/json"]["schema"]["items"]["required"] == ["a", "b", "c"]
     assert "http" not in served.get("/docs").text.replace("http-equiv", "")
+
+
+def test_the_docs_ask_for_the_token_and_send_the_usual_row(served):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("chrome"))
+        for width in (1280, 390):
+            page, asked = browser.new_page(viewport={"width": width, "height": 800}), []
+            page.on("request", lambda request, asked=asked: asked.append(request.url))
+            first = page.goto(f"{served.base_url}/docs")
+            assert first.status == 401 and "served" not in first.text() and "y_pred" not in first.text()
+            for token, shown in (("wröng", "That is not the token"), ("secret", "usual row")):
+                page.get_by_label("token").fill(token)
+                page.get_by_role("button", name="Open").click()
+                expect(page.locator("main")).to_contain_text(shown)
+            [row] = json.loads(page.get_by_role("textbox").input_value())
+            model = load_model("served", served.get("/health").json()["version"])
+            assert list(row.values()) == pytest.approx(model.usual_row, abs=1e-5)
+            page.get_by_role("button", name="Send").click()
+            expect(page.locator("pre")).to_be_visible()
+            assert json.loads(page.locator("pre").inner_text()) == model.predict(row).to_dict("records")
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            page.get_by_role("textbox").fill('[{"a": 1}]')
+            page.get_by_role("button", name="Send").click()
+            expect(page.get_by_role("status")).to_contain_text("no column")
+            assert all(url.startswith(str(served.base_url)) and "secret" not in url for url in asked)
+        browser.close()
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("stored/format*/*")), ids=lambda path: path.name)
+def test_every_kind_of_model_answers_its_example(path):
+    model = read_model(path.read_bytes())
+    rows = json.loads(json.dumps(example_rows(model), allow_nan=False))
+    assert model.predict(rows).filter(like="_pred").iloc[-1].notna().all()
+
+
+def test_the_examples_history_does_not_look_frozen():
+    frame = plant(300).assign(time=pd.date_range("2026-01-01", periods=300, freq="h"))
+    model = fitted(frame, columns={"time": {"role": "time"}}, lags={"targets": 9}, split={"kind": "time"}).model
+    answer = model.predict(example_rows(model)).iloc[-1]
+    assert (answer["status"], answer["time"]) == ("good", "2026-01-13T21:00")
 
 
 def test_mlflows_own_server_gives_the_same_numbers(served):

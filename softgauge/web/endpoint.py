@@ -24,13 +24,14 @@ from softgauge.model.model import Model, Work
 from softgauge.schemas.errors import InputError
 from softgauge.schemas.loading import explain as mistakes
 from softgauge.tables.limits import LIMITS
-from softgauge.web.description import endpoint_page, row_schemas
+from softgauge.web.description import docs_page, example_rows, row_schemas
 
 MAX_BODY_BYTES = 10_000_000
 MAX_ROWS = 10_000
 _POLL_SECONDS = 2
 _QUICK_ROWS = 20
 _JSON = "application/json"
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 class Question(BaseModel):
@@ -71,10 +72,13 @@ def create_app(name: str, token: str | None) -> FastAPI:
     if not token:  # else a web page could reach this port under a name of its own
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost", "[::1]"])
 
-    def admit(request: Request) -> None:
+    def is_admitted(request: Request) -> bool:
         given = request.headers.get("authorization", "").encode("latin-1")
-        if token and not secrets.compare_digest(given, f"Bearer {token}".encode()):
-            raise HTTPException(401, "Send the header 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate": "Bearer"})
+        return not token or secrets.compare_digest(given, f"Bearer {token}".encode())
+
+    def admit(request: Request) -> None:
+        if not is_admitted(request):
+            raise HTTPException(401, "Send the header 'Authorization: Bearer TOKEN'.", _CHALLENGE)
 
     @app.get("/health")
     async def health() -> dict[str, str | int]:
@@ -144,7 +148,8 @@ def create_app(name: str, token: str | None) -> FastAPI:
         given, answered = ({"content": {"application/json": {"schema": s}}} for s in row_schemas(reign.model))
         document = app.openapi()
         operation = document["paths"]["/predict"]["post"]
-        operation["requestBody"] = {"required": True, **given}
+        example = {**given["content"][_JSON], "example": example_rows(reign.model)}
+        operation["requestBody"] = {"required": True, "content": {_JSON: example}}
         question = {"content": {_JSON: {"schema": _QUESTION.json_schema()}}}
         document["paths"]["/advise"]["post"]["requestBody"] = {"required": True, **question}
         for path in ("/explain", "/readings", "/results"):
@@ -155,8 +160,9 @@ def create_app(name: str, token: str | None) -> FastAPI:
 
     @app.get("/docs", include_in_schema=False)
     async def docs(request: Request) -> HTMLResponse:
-        admit(request)
-        return HTMLResponse(endpoint_page(reign.model).html())
+        if not is_admitted(request):
+            return HTMLResponse(docs_page(None), 401, _CHALLENGE)
+        return HTMLResponse(docs_page(reign.model))
 
     return app
 
