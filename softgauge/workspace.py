@@ -8,6 +8,8 @@ from platformdirs import user_data_path
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from softgauge.schemas.windows import local_home
+
 
 class Workspace(BaseSettings):
     """Read from SOFTGAUGE_HOME, SOFTGAUGE_DASK_ADDRESS and so on."""
@@ -21,23 +23,27 @@ class Workspace(BaseSettings):
     password: str | None = None
 
     def folder(self, *parts: str) -> Path:
-        path = self.home.expanduser().resolve().joinpath(*parts)
+        path = local_home(self.home).joinpath(*parts)
         path.mkdir(parents=True, exist_ok=True)
         return path
 
 
 def recipe_lock(name: str) -> FileLock:
-    """One training or change of champion for a recipe at a time."""
+    """One training for a recipe at a time."""
     return FileLock(Workspace().folder("locks", "recipes") / f"{Path(name).name}.lock")
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Workspace().folder() / 'mlflow.db'}"
+    given = os.environ.get("MLFLOW_TRACKING_URI")
+    own = f"sqlite:///{Workspace().folder() / 'mlflow.db'}"
+    if given and given != own:
+        return given
+    return own.replace("%", "%25").replace("?", "%3F")  # SQLAlchemy reads the path as part of a URL
 
 
 def prepare_environment() -> None:
     """Keep Prefect's files in the workspace, and local traffic off a proxy. Call before importing Prefect."""
-    home = Workspace().home.expanduser().resolve() / "prefect"
+    home = local_home(Workspace().home) / "prefect"
     os.environ.setdefault("PREFECT_HOME", str(home))
     os.environ.setdefault("PREFECT_SERVER_UI_STATIC_DIRECTORY", str(home / "ui"))
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")

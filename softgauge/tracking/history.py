@@ -81,9 +81,9 @@ def _runs(experiment: str, condition: str) -> Iterator[Run]:
         yield from every(client().search_runs, [found.experiment_id], condition)
 
 
-def _trainings(ids: list[str]) -> dict[str, Run]:
+def _trainings(ids: list[str | None]) -> dict[str | None, Run]:
     """By id, even from an experiment that is renamed, deleted or another model's. One search brings its others."""
-    runs: dict[str, Run] = {}
+    runs: dict[str | None, Run] = {}
     for run_id in filter(None, ids):
         if run_id not in runs:
             with suppress(MlflowException, InputError):  # `mlflow gc` has taken it, or it is not ours to see

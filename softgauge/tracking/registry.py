@@ -110,7 +110,7 @@ def trail(name: str) -> list[int]:
         reigns = [*map(int, re.findall(r"\d+", model.tags[_TRAIL])), *reigning]
     else:  # earlier releases tagged each version with the one that it replaced, which may go round in a circle
         reigns = reigning
-        while reigns and (oldest := present.get(reigns[0])) and not oldest.source.startswith("models:"):
+        while reigns and (oldest := present.get(reigns[0])) and not str(oldest.source).startswith("models:"):
             if (replaced := int(oldest.tags.get("replaced", reigns[0]))) in reigns:
                 break
             reigns.insert(0, replaced)
