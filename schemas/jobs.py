@@ -114,9 +114,11 @@ class Job(Reading):
         def located(path: Path | str) -> str:
             return str(path) if str(path).startswith(KEPT) else _located(jobs_file.parent, path)
 
-        recipe = self.recipe if self.recipe in BUILT_IN else located(self.recipe)
-        needs_file = self.do == "train" or self.retrain_on or Path(recipe).is_file()
-        name = load_recipe(recipe).name if needs_file else self.model_name(jobs_file.parent)
+        file = Path(located(self.recipe))
+        is_file = self.recipe not in BUILT_IN and (file.suffix == ".toml" or file.is_file())
+        recipe, name = (
+            (str(file), load_recipe(file).name) if is_file else (self.recipe, self.recipe.removeprefix("model:"))
+        )
         retraining = {"retrain_recipe": recipe, "retrain_on": located(self.retrain_on)} if self.retrain_on else {}
         writing = {"name": name, "output": located(self.output or "")}
         terms = {"lead_time": str(self.lead_time).removesuffix(".0"), "service_level": str(self.service_level)}

@@ -128,7 +128,7 @@ def test_the_newest_table_of_a_folder_is_predicted(watched, tmp_path):
 def test_twelve_missed_runs_leave_one(tmp_path):
     (tmp_path / "jobs.toml").write_text(re.sub(r"(?m)^# (?=\[|\w+ = )", "", EXAMPLE.read_text()))
     described = {deployment.name: deployment for deployment in deployments(tmp_path / "jobs.toml")}
-    assert len(described) == 9
+    assert len(described) == 12
     fields = described["train"]._parameter_openapi_schema.properties
     assert all(field["description"] for field in fields.values()) and "recipe" in fields
     deployment = described["nightly-training"].apply()

@@ -42,8 +42,8 @@ class Upload:
         data, other, join = self._data(), self._file("other"), model.recipe.join
         # The first file is the one that is asked about: the log of inputs, or in training the results.
         role = join and (join.inputs if task == "train" or model.recipe.demand else join.targets)
-        parameters: dict[str, Any] = {"recipe" if task == "train" else "name": name, "data": data}
-        parameters["joined"] = f"{role}={other}" if role and other else ""
+        parameters: dict[str, Any] = {"recipe": f"model:{name}"} if task == "train" else {"name": name}
+        parameters |= {"data": data, "joined": f"{role}={other}" if role and other else ""}
         if task in OUTPUTS:
             ending = "csv" if self._text("form") == "csv" else "xlsx"
             parameters["output"] = str(self._folder / "out" / OUTPUTS[task].format(ending))
