@@ -36,7 +36,7 @@ def demo() -> None:
 
 def test() -> None:
     install()
-    run(BIN / "pytest")
+    run(BIN / "pytest", "--numprocesses=2", "--dist=loadfile")  # many tests wait for a server
 
 
 def lint() -> None:

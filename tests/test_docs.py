@@ -50,7 +50,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_page_on_live_jobs_names_every_key():
-    keys = {key for section in (jobs.LiveJob, links.SqlLink, links.FolderLink, opcua.OpcLink) for key in section.model_fields}
+    sections = jobs.LiveJob, links.SqlLink, links.FolderLink, opcua.OpcLink
+    keys = {key for section in sections for key in section.model_fields}
     assert keys <= set(re.findall(r"(?m)(?:`|^|, )(\w+)(?:`| =)", text_of(ROOT / "docs/live.md")))
 
 

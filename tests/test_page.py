@@ -22,8 +22,8 @@ from servers import started
 from softgauge.live.store import Store
 from softgauge.processes.process import free_port
 from softgauge.simulators import write_sample
+from softgauge.web.guard import MOST_BYTES
 from softgauge.web.plant.app import create_app
-from softgauge.web.plant.guard import MOST_BYTES
 
 DESK, PHONE, PASSWORD = 1280, 390, "a long pässword"
 JOBS = """

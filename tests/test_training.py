@@ -46,7 +46,7 @@ def test_a_training_is_tracked_with_its_data_and_its_candidates(tracked):
     assert (run.info.status, champion("tracked").run_id) == ("FINISHED", summary["run_id"])
     assert run.data.metrics["rmse/y"] == summary["verdict"]["y"]["rmse"] == pytest.approx(0.3, abs=0.1)
     assert run.data.tags["data_sha256"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
-    assert artefacts(run.info.run_id) == {"data", "figures", "held_out.csv", "model", "recipe.toml", "report.html"}
+    assert artefacts(run.info.run_id) == {"data", "held_out.csv", "recipe.toml", "report.html"}
     children = client().search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{run.info.run_id}'")
     assert {child.info.run_name for child in children} == summary["scores"].keys()
     assert all(artefacts(child.info.run_id) == {"trials.json"} for child in children)

@@ -25,6 +25,7 @@ from softgauge.schemas.errors import InputError
 from softgauge.schemas.loading import explain as mistakes
 from softgauge.tables.limits import LIMITS
 from softgauge.web.description import docs_page, example_rows, row_schemas
+from softgauge.web.guard import is_from_another_site
 
 MAX_BODY_BYTES = 10_000_000
 MAX_ROWS = 10_000
@@ -118,7 +119,7 @@ def create_app(name: str, token: str | None) -> FastAPI:
 
     def admit_change(request: Request) -> None:
         admit(request)
-        if (origin := request.headers.get("origin")) and origin.partition("://")[2] != request.headers.get("host"):
+        if is_from_another_site(request):
             raise HTTPException(403, "A page of another site may not change the history.")
 
     @app.post("/readings")

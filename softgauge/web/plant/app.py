@@ -28,7 +28,7 @@ from softgauge.schemas.loading import BUILT_IN
 from softgauge.tracking.history import versions
 from softgauge.tracking.registry import find_version, model_names
 from softgauge.tracking.store import client
-from softgauge.web.plant.guard import admit
+from softgauge.web.guard import admit
 from softgauge.web.plant.models import fields_of, report_of, sentences_in, verdict_of, what_if
 from softgauge.web.plant.sensors import model_of, sensor_of
 from softgauge.web.plant.uploads import Upload, outputs_of, tasks_of

@@ -1,4 +1,4 @@
-"""Who may see the page, and which requests may change anything."""
+"""Who may see the plant's page, and which requests may change anything."""
 
 import secrets
 from base64 import b64decode
