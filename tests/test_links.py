@@ -2,6 +2,7 @@
 
 import os
 import random
+import threading
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -382,6 +383,7 @@ def test_rows_wait_for_a_file_that_is_being_written_but_not_for_a_broken_one(tmp
     exported(tmp_path / "0.csv", "time;a;b", [(wall(t[0]), "1,5", "Bad")])
     exported(tmp_path / "2.csv", "time;a;b", [(wall(t[2]), "3,5", "")])
     exported(tmp_path / "1.csv", "time;a;b", [(wall(t[1]), "2,", "")], is_quiet=False)
+    threading.Timer(2, (tmp_path / "1.csv").touch).start()  # its writer goes on
     assert drained(source) == [(t[0], 1.5, "Bad")]
     exported(tmp_path / "1.csv", "time;a;b", [(wall(t[1]), "2,5", "<0,01")])
     assert drained(source, t[0]) == [(t[1], 2.5, "<0.01"), (t[2], 3.5, None)]

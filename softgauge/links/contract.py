@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     """
 
     times: np.ndarray
-    cells: dict[str, Sequence[Any]]
+    cells: Mapping[str, Sequence[Any]]
     has_more: bool = False
     is_whole: bool = False
 
