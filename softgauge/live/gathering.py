@@ -1,6 +1,6 @@
 """What a live job has kept, or what its sources hold, as the files that training and monitoring take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -88,7 +88,7 @@ def _results(store: Store, recipe: Recipe) -> pd.DataFrame:
     return _typed(_table(store, recipe, [key[0] for key in samples], cells))
 
 
-def _table(store: Store, recipe: Recipe, times: object, cells: dict) -> pd.DataFrame:
+def _table(store: Store, recipe: Recipe, times: object, cells: Mapping) -> pd.DataFrame:
     line = {recipe.timeline: store.fact("line")} if recipe.timeline and store.fact("line") else {}
     return pd.DataFrame({recipe.named("time") or "time": _zoned(store, times), **line, **cells})
 
