@@ -46,7 +46,9 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text_of(page)):
         assert (page.parent / path).exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in text_of(page.parent / path).lower().replace("-", " ")
+            assert f"# {anchor.replace('-', ' ')}\n" in text_of(page.parent / path).lower().replace("-", " ").replace(
+                ",", ""
+            )
 
 
 def test_the_page_on_live_jobs_names_every_key():
