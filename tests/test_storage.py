@@ -41,6 +41,13 @@ def test_a_stored_model_answers_as_it_did(path):
         assert list(answer[column]) == pytest.approx(expected, abs=1e-9, nan_ok=True)
 
 
+@pytest.mark.parametrize("path", sorted(STORED.glob("format2/*")), ids=lambda path: path.name)
+def test_a_stored_models_explanation_adds_up(path):
+    answer = (model := read_model(path.read_bytes())).explain(ROWS).tail(5)
+    for name in model.recipe.targets:
+        assert list(answer.filter(regex=f"^{name}_from_").sum(axis=1)) == pytest.approx(list(answer[f"{name}_pred"]))
+
+
 @pytest.mark.parametrize("format", [1, 2])
 def test_a_stored_model_still_knows_its_rows(format):
     model = read_model(stored_file("svr", format))

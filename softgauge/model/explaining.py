@@ -33,8 +33,8 @@ def explained(
         parts, usual = _of_replay(model, past, tags)
     for at, target in enumerate(recipe.targets):
         own = {tag: parts[:, place, at] for place, tag in enumerate(tags) if recipe.is_known(tag, target)}
-        if model.features.history:  # it also takes what a target's limits cut off
-            rest = LABORATORY if recipe.lags else "history"
+        if model.features.history or recipe.position:  # it also takes what a target's limits cut off
+            rest = LABORATORY if recipe.lags else "history" if recipe.demand else "position"
             own[_unused(rest, tags)] = predicted[:, at] - usual[at] - sum(own.values())
         columns = {_unused(USUAL, tags): usual[at]} | own
         answer |= {f"{target}_from_{name}": part + 0 * predicted[:, at] for name, part in columns.items()}
@@ -47,16 +47,17 @@ def _of_predictor(
 ) -> tuple[np.ndarray, np.ndarray]:
     recipe, features = model.recipe, model.features
     groups = np.array([tags.index(tag) if tag in tags else len(tags) for tag in features.origins(recipe)])
-    if not features.history:  # a position is no input, and only a naive rule goes by it
-        groups = groups.clip(max=len(tags) - 1)
+
+    # A model from an earlier release knows no usual value for what only its rules and its scale go by.
+    usual = np.where(np.isnan(model.usual_row) & (groups == len(tags)), 1, model.usual_row)
 
     def estimate(_: np.ndarray, probes: np.ndarray) -> np.ndarray:
         return predictor.predict(features.inputs(probes, recipe))
 
     parts, rows = np.full((len(X), len(tags) + 2, predicted.shape[1]), np.nan), np.isfinite(predicted).any(axis=1)
     if rows.any():
-        parts[rows] = shares(estimate, X[rows], model.usual_row, groups, len(tags) + 1)
-    return parts, estimate(np.zeros(1), model.usual_row[None])[0]
+        parts[rows] = shares(estimate, X[rows], usual, groups, len(tags) + 1)
+    return parts, estimate(np.zeros(1), usual[None])[0]
 
 
 def _of_replay(model: "Model", past: TablesPast, tags: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +84,8 @@ def _sentences(
     error = model.memory.rmse[list(model.recipe.targets).index(target)]
     digits, sentences = int(np.clip(1 - np.floor(np.log10(error)), 0, 9)) if error > 0 else 3, []
 
-    rest = "the laboratory's correction" if model.recipe.lags else "earlier demand"
+    recipe = model.recipe
+    rest = "the laboratory's correction" if recipe.lags else "earlier demand" if recipe.demand else "its position"
 
     def amount(value: float) -> str:
         return f"{value:.{digits}f} {unit}".rstrip()

@@ -29,7 +29,8 @@ def next_section(model: Model | None, name: str, has_skill: bool, is_registered:
     if driven:
         commands["See why each prediction is high or low"] = f"explain {on} -o reasons.csv"
     is_plant = not (recipe.position or recipe.named("series"))  # nobody steers a seam or a demand
-    movable = [(target, d.input) for target, own in driven.items() for d in own.drivers if not d.doubt]
+    steady = [(target, d.input) for target, own in driven.items() for d in own.drivers if not d.doubt]
+    movable = [(target, tag) for target, tag in steady if tag != model.recipe.targets[target].reference]
     if is_plant and movable:
         aim, move = quote(f"{movable[0][0]}=VALUE"), quote(movable[0][1])
         commands["Find the least move that reaches an aim"] = f"advise {on} --aim {aim} --move {move}"
